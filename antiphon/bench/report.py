@@ -23,6 +23,11 @@ from rich.table import Table
 from antiphon.errors import InvalidInput
 
 MISSED = math.inf  # a wait that never ended, which ranks behind every other
+STAND_IN_MS = 2  # that a launch takes with --stand-in, whatever its batch holds
+STAND_IN_NOTE = (
+    f"No speech model ran: each launch on the GPU was a wait of {STAND_IN_MS} ms. "
+    "These figures show what the host adds and can feed, and say nothing of a GPU."
+)
 
 # By run: the second in which each turn began, and its wait in ms, or None if it was missed.
 Samples: TypeAlias = dict[str, list[tuple[float, float | None]]]
@@ -72,6 +77,12 @@ class Report:
 
 def add_json_flag(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--json", action="store_true", help="Print the report as JSON.")
+
+
+def add_stand_in_flag(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--stand-in", action="store_true", help="Time the host alone, with a short wait in the GPU's place."
+    )
 
 
 def positive(text: str) -> int:

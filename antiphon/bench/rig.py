@@ -20,6 +20,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("--url", help="A running server, with its key in ANTIPHON_API_KEY. Default: start a private one.")
     add("--seeded", action="store_true", help="Use random weights of the real shapes, and no download.")
+    report.add_stand_in_flag(parser)
     add("--generators", type=positive, metavar="N", help="Processes of clients. Default: 1 to each 100.")
 
 
@@ -34,13 +35,15 @@ class Rig:
 
     @property
     def seeded(self) -> bool:
-        return self.settings["weights"] == "seeded"
+        return self.settings["weights"] != "real"
 
     def report(self, benchmark: str, **settings: Any) -> Report:
         """With no tables yet."""
         settings = self.settings | settings | {"generators": self.generators.count}
         made = Report(benchmark, report.environment(self.own.device if self.own else "cpu"), settings)
-        if self.own:
+        if self.settings["weights"] == "none":
+            made.notes.append(report.STAND_IN_NOTE)
+        elif self.own:
             made.tables["start"] = [{"system": "Antiphon", "ready_seconds": self.own.start_seconds}]
         else:
             made.notes.append("The hardware and versions are those of the clients, not of the server.")

@@ -18,6 +18,8 @@ from antiphon.bench.stt_clips import Clip
 from antiphon.engine import local
 from antiphon.engine.interfaces import Models
 from antiphon.engine.transcribing import PARTIAL_SECONDS
+from antiphon.engine.tuning import BATCH_SECONDS
+from antiphon.errors import InvalidInput
 from antiphon.models import catalog
 from antiphon.models.host import Host
 
@@ -36,6 +38,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--clips", type=positive, metavar="N", help=f"Utterances. Default: all of --audio, or {_MADE_CLIPS}.")
     add("--seeded", action="store_true", help="Use Moonshine's shapes with random weights and no download.")
     add("--no-peer", action="store_true", help="Time Antiphon alone.")
+    report.add_stand_in_flag(parser)
     report.add_json_flag(parser)
 
 
@@ -46,16 +49,28 @@ def run(args: argparse.Namespace, host: Host) -> None:
 async def measure(args: argparse.Namespace, host: Host) -> Report:
     streams = args.streams or _STREAMS[host.device]
     host = dataclasses.replace(host, max_streams=max(streams))
-    named = _named("stt", args.stt)
-    source, clips = await _speech(args, host)
-    spec, model = await load_one("stt", named, host, args.seeded)
+    named, made_up = _named("stt", args.stt), args.seeded or args.stand_in
+    if named and args.stand_in:
+        raise InvalidInput("--stand-in times Moonshine's host side; leave out --stt.")
+    source, clips = await _speech(args, host, made_up)
+    if args.stand_in:
+        host, stand_in = (
+            dataclasses.replace(host, device="cpu"),
+            importlib.import_module("antiphon.bench.stand_in"),
+        )
+        spec, model = catalog.MODELS[stand_in.STT], stand_in.recogniser(host)
+    else:
+        spec, model = await load_one("stt", named, host, args.seeded)
     detector = importlib.import_module("antiphon.models.vad").load(host)
+    cap = BATCH_SECONDS["cuda"] if args.stand_in else None
 
     runs, notes, peer = [], [], stt_peers.PACKAGES[spec.provider]
     for callers in streams:
         host.report(f"Streaming {callers} at once")
         waits = Waits()
-        async with local.run(Models(stt={spec.id: Watched(model, waits)}, vad=detector)) as engine:
+        async with local.run(
+            Models(stt={spec.id: Watched(model, waits)}, vad=detector), batch_seconds=cap
+        ) as engine:
             await engine.transcribe(spec.id, [clips[0].pcm])  # the scheduler learns what its stages cost
             await stt_callers.speak(engine, spec.id, clips, callers, waits)
         runs.append(("Antiphon", callers, waits))
@@ -68,7 +83,7 @@ async def measure(args: argparse.Namespace, host: Host) -> Report:
     if host.device == "cuda":
         tables["memory"] = [_gpu_memory()]
 
-    if not args.no_peer:
+    if not (args.no_peer or args.stand_in):
         host.report(f"Transcribing with {peer}")
         try:
             runs.insert(0, (peer, 1, stt_peers.measure(spec, host, clips, args.seeded)))
@@ -78,15 +93,17 @@ async def measure(args: argparse.Namespace, host: Host) -> Report:
         except ImportError as error:
             notes.append(f"No peer was timed: {error}")
     scorable = importlib.util.find_spec("jiwer") is not None
-    if args.seeded:
+    if args.stand_in:
+        notes.append(report.STAND_IN_NOTE)
+    elif args.seeded:
         notes.append("Seeded weights recognise nothing. They emit 4 tokens a second, and revise the last 2.")
     elif not scorable:
         notes.append("Counting word errors needs `pip install jiwer`.")
-    finals = [_finals(*each, scored=scorable and not args.seeded) for each in runs]
+    finals = [_finals(*each, scored=scorable and not made_up) for each in runs]
 
     settings = {
         "model": spec.id,
-        "weights": "seeded" if args.seeded else "real",
+        "weights": "none" if args.stand_in else "seeded" if args.seeded else "real",
         "speech": source,
         "clips": len(clips),
         "mean_clip_seconds": sum(clip.seconds for clip in clips) / len(clips),
@@ -100,11 +117,11 @@ def _named(kind: catalog.Kind, name: str | None) -> list[str]:
     return [catalog.find(kind, name).id] if name else []
 
 
-async def _speech(args: argparse.Namespace, host: Host) -> tuple[str, list[Clip]]:
+async def _speech(args: argparse.Namespace, host: Host, made_up: bool) -> tuple[str, list[Clip]]:
     count = args.clips or _MADE_CLIPS
     if args.audio:
         return str(args.audio), stt_clips.recorded(args.audio, args.clips)
-    if args.seeded and not args.tts:
+    if made_up and not args.tts:
         return "the start-up check's clip", stt_clips.bundled(count)
     spec, model = await load_one("tts", _named("tts", args.tts), dataclasses.replace(host, max_streams=1))
     async with local.run(Models(tts={spec.id: model})) as engine:

@@ -82,9 +82,13 @@ def compare(_: Settings, args: argparse.Namespace) -> None:
 
 
 def _server(chosen: Settings, args: argparse.Namespace) -> Target | PrivateServer:
+    if args.stand_in and (args.stt or args.tts):
+        raise InvalidInput(
+            "--stand-in times the host side of Moonshine and Kokoro; leave out --stt and --tts."
+        )
     if not args.url:
-        return PrivateServer(chosen)
-    for name in ("seeded", "limit", *SETTINGS):
+        return PrivateServer(chosen, args.stand_in)
+    for name in ("seeded", "stand_in", "limit", *SETTINGS):
         if getattr(args, name, None):
             raise InvalidInput(f"--{name.replace('_', '-')} sets up a private server; leave out --url.")
     if not chosen.api_key:

@@ -26,6 +26,7 @@ from antiphon.cli.settings import EngineSettings, Settings
 from antiphon.cli.supervisor import Supervisor
 from antiphon.engine import link
 from antiphon.engine.core import Engine
+from antiphon.engine.tuning import BATCH_SECONDS
 from antiphon.models.host import Host
 
 # All that is taken from the user's settings. Their database, keys and LLM are never touched.
@@ -38,6 +39,7 @@ _DAILY_MINUTES = 10**8
 @dataclasses.dataclass(frozen=True)
 class PrivateServer:
     settings: Settings
+    stand_in: bool = False  # for the GPU
 
     @contextlib.asynccontextmanager
     async def start(self, llm_url: str, clients: int, seeded: bool) -> AsyncIterator[OwnServer]:
@@ -45,6 +47,9 @@ class PrivateServer:
         raised, limits = self._raised(clients)
         chosen = self.settings.model_dump(include=set(SETTINGS), exclude_unset=True)
         limits |= chosen.pop("limits", {})
+        weights = "none" if self.stand_in else "seeded" if seeded else "real"
+        if self.stand_in:
+            chosen = {"max_batch_ms": 1000 * BATCH_SECONDS["cuda"]} | chosen | {"device": "cpu"}
         # Engines change their scheduling in place, which saves loading the models for each baseline.
         scheduling = multiprocessing.get_context("spawn").RawValue("i", 0)
 
@@ -61,14 +66,14 @@ class PrivateServer:
                 chosen | raised | private | {"limits": limits, "llm_base_url": llm_url}
             )
             quotas = await asyncio.to_thread(_prepare, settings)
-            supervisor = Supervisor(settings, listener, Path(folder), partial(_load, seeded, scheduling))
+            supervisor = Supervisor(settings, listener, Path(folder), partial(_load, weights, scheduling))
             try:
                 models = await supervisor.start()
                 seconds = time.monotonic() - began
                 facts: dict[str, Any] = {model.kind: model.id for model in reversed(models)}
                 facts |= {name: value for name, value in chosen.items() if name.startswith(("max_", "min_"))}
                 facts |= {
-                    "weights": "seeded" if seeded else "real",
+                    "weights": weights,
                     "engines": len(supervisor.engine_sockets),
                     "workers": sum(each.name == "API worker" for each in multiprocessing.active_children()),
                     "raised_limits": " ".join(f"{k}={v}" for k, v in (raised | limits | quotas).items()),
@@ -114,9 +119,11 @@ def _prepare(settings: Settings) -> dict[str, int]:
     return quotas
 
 
-async def _load(seeded: bool, scheduling: Any, engine: Engine, host: Host, plan: EnginePlan) -> None:
+async def _load(weights: str, scheduling: Any, engine: Engine, host: Host, plan: EnginePlan) -> None:
     """In the engine's process."""
-    if seeded:
+    if weights == "none":
+        engine.models = importlib.import_module("antiphon.bench.stand_in").load(host)
+    elif weights == "seeded":
         for kind in ("stt", "tts"):
             spec, model = await load_one(kind, plan.models[kind][:1], host, seeded=True)
             getattr(engine.models, kind)[spec.id] = model

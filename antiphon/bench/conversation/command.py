@@ -56,6 +56,7 @@ def check(args: argparse.Namespace) -> None:
         ),
         "--origin goes with --url.": args.origin and not args.url,
         "--search starts from one number of --callers.": args.search and len(args.callers) > 1,
+        "The usual stack has no stand-in.": args.stand_in and USUAL_STACK in _systems(args),
         "The usual stack has no turn taking, so it needs --protocol ticket.": (
             args.protocol == "frames" and USUAL_STACK in (args.baselines or ())
         ),

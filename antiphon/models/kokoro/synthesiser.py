@@ -19,7 +19,7 @@ from antiphon.models.packing import Batch, Buckets
 from antiphon.models.weights import Weights
 
 _BOUNDARY = 0  # the token before and after every piece
-_USUAL_FRAMES_PER_TOKEN = 3
+USUAL_FRAMES_PER_TOKEN = 3
 _FRAMES_PER_FEATURE_ROW = 2  # a bucket has room for speech this fast; faster takes the next one
 
 
@@ -54,18 +54,19 @@ class Kokoro:
         voices: Mapping[str, NDArray[np.float32]],  # [phonemes - 1, 2 * STYLE]
         buckets: tuple[Buckets, Buckets],
         lane: str = MAIN_LANE,
+        graphs: type[Graphs] = Graphs,
     ) -> None:
         self.device = weights.device
         self.planner, self.vocoder = Planner(weights, sizes), Vocoder(weights, sizes)
         self._vocabulary, self._voices, (self._tokens, self._frames) = vocabulary, voices, buckets
         # Planning is mostly LSTMs, which leave the GPU nearly idle, so it runs beside the vocoding.
-        self._plan_graphs, self._vocode_graphs = Graphs(self.device, urgent=True), Graphs(self.device)
+        self._plan_graphs, self._vocode_graphs = graphs(self.device, urgent=True), graphs(self.device)
         self.plan = self._tokens.stage("kokoro.plan", self._plan, lane, self._plan_graphs)
         self.vocode = self._frames.stage("kokoro.vocode", self._vocode, lane, self._vocode_graphs)
 
     def speak(self, phonemes: str, voice: str, speed: float) -> Generator[Step | Pcm, Any, None]:
         if piece := self.piece(phonemes, voice, speed):
-            expected = round(len(piece.tokens) * _USUAL_FRAMES_PER_TOKEN / speed)
+            expected = round(len(piece.tokens) * USUAL_FRAMES_PER_TOKEN / speed)
             plan = yield Step(self.plan, piece, len(piece.tokens), then=(self.vocode, expected))
             yield (yield Step(self.vocode, plan, int(plan.frames.sum())))
 

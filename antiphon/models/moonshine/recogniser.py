@@ -27,7 +27,13 @@ _CPU_TILES = 64  # in one batch
 class Moonshine:
     incremental = True
 
-    def __init__(self, checkpoint: Checkpoint, sizing: Sizing, choose: Choose = likeliest) -> None:
+    def __init__(
+        self,
+        checkpoint: Checkpoint,
+        sizing: Sizing,
+        choose: Choose = likeliest,
+        graphs: type[Graphs] = Graphs,
+    ) -> None:
         self.config, self.tokenizer, self.sizing = checkpoint.config, checkpoint.tokenizer, sizing
         self.device, self.max_seconds = sizing.device, sizing.max_seconds
         self.slots = Slots(sizing.segments, "places for speech recognition")
@@ -41,7 +47,7 @@ class Moonshine:
         self.encoder = Encoder(config, weights, sizing, cache)
         self.decoder = Decoder(config, weights, sizing, cache, choose)
 
-        self._graphs = Graphs(sizing.device)
+        self._graphs = graphs(sizing.device)
         for tiles in reversed(sizing.buckets):
             padding = Tiling(TILE, [], tiles)
             self._graphs.capture(self.decoder, *self.decoder.batch([], padding))

@@ -1,8 +1,10 @@
 """A stand-in for timing where the weights cannot be had. It does all the work and recognises nothing."""
 
 import math
+from typing import Any, TypeVar
 
 import torch
+from numpy.typing import NDArray
 from tokenizers import Tokenizer
 from tokenizers.models import WordLevel
 from torch import Tensor
@@ -10,6 +12,8 @@ from torch import Tensor
 from antiphon.audio import LISTEN_RATE
 from antiphon.models.moonshine.checkpoint import Checkpoint, Config, EncoderConfig, Rope
 from antiphon.models.moonshine.sizing import FRAME
+
+Numbers = TypeVar("Numbers", Tensor, NDArray[Any])
 
 TOKENS_PER_SECOND = 4  # brisk English with punctuation
 REVISED = 2  # tokens at the end of each partial that the next one replaces
@@ -48,6 +52,11 @@ def checkpoint(config: Config = SMALL) -> Checkpoint:
 def choose(logits: Tensor, positions: Tensor, frames: Tensor) -> Tensor:
     """Random weights would loop until the cap, so follow a script that grows with the audio."""
     logits.argmax(-1)  # for its cost
+    return following(positions, frames)
+
+
+def following(positions: Numbers, frames: Numbers) -> Numbers:
+    """The script's token after each position, once that many frames have been heard."""
     length = frames * (FRAME * TOKENS_PER_SECOND) // LISTEN_RATE
-    words = 100 + positions + torch.where(positions < length - REVISED, 0, frames)
-    return torch.where(positions < length, words, SMALL.eos_token_id)
+    words = 100 + positions + (positions >= length - REVISED) * frames
+    return (positions < length) * words + (positions >= length) * SMALL.eos_token_id
