@@ -7,13 +7,14 @@ import soxr
 
 from antiphon.audio import LISTEN_RATE, to_samples
 from antiphon.engine.conversation.echo import COMPARED, Echo
-from antiphon.engine.conversation.sounds import Window, classify
+from antiphon.engine.conversation.sounds import SPOTTED, Window, classify
 from antiphon.engine.interfaces import TURN_SAMPLES, VAD_WINDOW
 from antiphon.engine.segments import SUSTAIN
 
 MICROPHONE_RATE = 24_000
 KEPT = TURN_SAMPLES // VAD_WINDOW  # windows before the last scored one
 _WINDOW_BYTES = 2 * VAD_WINDOW
+_RECALLED = max(COMPARED, SPOTTED // VAD_WINDOW + 1)  # windows
 
 
 class Ear:
@@ -49,15 +50,15 @@ class Ear:
         first = max(self._scored - KEPT, 0)
         del self._pcm[: _WINDOW_BYTES * (first - self._first)]
         self._first = first
-        start = max(self._scored - COMPARED + 1, 0)
+        start = max(self._scored - _RECALLED + 1, 0)
         samples = to_samples(self.audio(start, self._scored + len(scores)))
         windows = samples.reshape(-1, VAD_WINDOW)[self._scored - start :]
         levels = np.sqrt(np.einsum("ws,ws->w", windows, windows) / VAD_WINDOW).tolist()
-        for window, speech, level in zip(windows, scores, levels, strict=True):
+        for speech, level in zip(scores, levels, strict=True):
             at, voiced = self._scored, speech >= SUSTAIN
             self._scored += 1
-            recent = samples[: (self._scored - start) * VAD_WINDOW][-COMPARED * VAD_WINDOW :]
-            if self.echo.explains(at, recent, level, voiced):
+            recent = samples[: (self._scored - start) * VAD_WINDOW]
+            if self.echo.explains(at, recent[-COMPARED * VAD_WINDOW :], level, voiced):
                 yield Window(0.0)
             else:
-                yield classify(window, speech, level) if agent_busy and voiced else Window(speech)
+                yield classify(recent, speech, level) if agent_busy and voiced else Window(speech)

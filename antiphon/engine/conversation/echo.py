@@ -4,6 +4,7 @@ A browser cancels most echo itself. What is left is too faint to be the caller, 
 played. Echo that is louder than that has had no cancelling, so it still matches the played waveform.
 """
 
+import math
 from collections import deque
 
 import numpy as np
@@ -20,6 +21,7 @@ _FIRST_GAIN = 0.16  # the share of the played level that is taken for echo, unti
 _MARGIN = 1.6
 _DECAY = 0.96  # a window
 _MATCH = 0.7  # normalised correlation
+_DRIFT = 32  # samples by which two matches of one echo can differ
 
 
 class Echo:
@@ -30,6 +32,8 @@ class Echo:
         self._first = 0
         self._levels = deque([0.0] * REACH, maxlen=REACH)
         self._gain = self._max_gain = _FIRST_GAIN
+        self._last_delay = -math.inf
+        self._matched_at = 0  # when that delay was first found
 
     def play(self, pcm: memoryview, now: int) -> None:
         """Audio that was sent at `now`. It plays after all that was sent before."""
@@ -54,8 +58,12 @@ class Echo:
             return False
         gain = level / loudest
         if gain > self._gain:
-            if not (voiced and self._matches(at, heard)):
+            if not voiced or (delay := self._delay(at, heard)) is None:
                 return False
+            if abs(delay - self._last_delay) > _DRIFT:
+                self._last_delay, self._matched_at = delay, at
+            if at - self._matched_at < COMPARED:
+                return True  # the start of a word can match by chance, and must not leave the caller unheard
             self._max_gain = max(self._max_gain, _MARGIN * gain)
         # Early in a reply the microphone is quiet only because the echo is still on its way.
         decay = _DECAY if self._levels[0] >= _AUDIBLE else 1
@@ -65,7 +73,8 @@ class Echo:
     def _offset(self, at: int) -> int:
         return 2 * _WINDOW * max(at - self._first, 0)
 
-    def _matches(self, at: int, heard: Samples) -> bool:
+    def _delay(self, at: int, heard: Samples) -> int | None:
+        """In samples, since what `heard` matches was played."""
         played = soxr.resample(
             to_samples(self._played[: self._offset(at + 1)]), SPEAK_RATE, LISTEN_RATE, "LQ"
         )
@@ -76,4 +85,4 @@ class Echo:
         summed = np.cumsum(played**2, dtype=np.float64)
         energies = summed[len(heard) :] - summed[: -len(heard)]
         matches = products[1 : len(energies) + 1] ** 2 / (energies * (heard @ heard) + 1e-9)
-        return bool(matches.max() > _MATCH**2)
+        return len(matches) - int(matches.argmax()) if matches.max() > _MATCH**2 else None

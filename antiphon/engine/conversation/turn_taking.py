@@ -29,11 +29,14 @@ class Pacing:
         44  # ends a turn that seemed unfinished. Speech that interrupts within it also continues one
     )
     # Sound over the agent's reply:
-    late: int = 13  # a syllable that begins after this is past any backchannel's, if there are `vowels`
-    sustained: int = 25  # is more than a backchannel even with no such syllable
+    wordy: float = 2.0  # the spotter's log odds from which it is speech, given two windows of vowel
+    sustained: int = 18  # a sound that is still loud after this is no backchannel, if there are `vowels`
+    drawn_out: int = 24  # takes its place while the later log odds are below `idle`
+    idle: float = -7.0
     vowels: int = 5
     muffled: int = 40  # likewise without them
     aside: int = 5  # of silence end anything shorter, whose words then decide
+    plausible: float = 0.0  # log odds below which, with later ones below `idle`, they must object
 
 
 class Move(enum.Enum):
@@ -69,9 +72,10 @@ class TurnTaker:
         self._evidence = 0.0  # that speech is beginning
         self._onset = 0  # of the latest run of speech
         self._sound = Sound()  # since then
-        self._like_uh_huh = False  # the last utterance had a second syllable
+        self._like_words = False  # the last utterance, to the spotter
         self._voiced_until = 0
         self._committed = self._spoke_until = 0  # when the last utterance was, and its speech ended
+        self._spoke_from = 0
         self._has_floor = self._took_floor = False
         self._asked_at: int | None = None
         self._wait = pacing.silence
@@ -126,8 +130,8 @@ class TurnTaker:
     def transcribed(self, text: str, agent_busy: bool) -> Iterator[Move]:
         if not self._has_floor and agent_busy:
             # A recogniser can make any two words out of "uh-huh", and a whole sentence out of a cough.
-            idle = not objects(text) if self._like_uh_huh else is_backchannel(text)
-            if idle or len(text.split()) * _WORD > self._spoke_until - self.start:
+            idle = is_backchannel(text) if self._like_words else not objects(text)
+            if idle or len(text.split()) * _WORD > self._spoke_until - self._spoke_from:
                 text = ""
             else:
                 yield from self._take_floor()
@@ -156,7 +160,7 @@ class TurnTaker:
 
     def _note(self, window: Window) -> None:
         self._voiced_until, self._asked_at, self._wait = self.now, None, self._pacing.silence
-        self._sound.add(window, self.now - 1 - self._onset)
+        self._sound.add(window, self.now - self._onset)
 
     def _await_speech(self, window: Window, agent_busy: bool) -> Iterator[Move]:
         if self._evidence < EVIDENCE:
@@ -180,16 +184,18 @@ class TurnTaker:
         else:
             # The agent's last words may be in the pre-roll, so over them it is kept short.
             self.start = max(self._onset - (PRE_ROLL // 2 if agent_busy else PRE_ROLL), self._committed)
-            self._has_floor = self._took_floor = False
+            self._spoke_from, self._has_floor, self._took_floor = self._onset, False, False
             yield Move.LISTEN
 
     def _contend(self, agent_busy: bool) -> Iterator[Move]:
         pacing, sound, length = self._pacing, self._sound, self._voiced_until - self._onset
-        goes_on = sound.last_syllable >= pacing.late or length >= pacing.sustained
+        spotted = sound.wordiness >= pacing.wordy and sound.vowels >= 2
+        longest = pacing.drawn_out if sound.later_wordiness < pacing.idle else pacing.sustained
+        goes_on = sound.loud_for >= longest and sound.vowels >= pacing.vowels
         if not agent_busy:
             self._has_floor = True
             yield from self.settle()
-        elif sound.articulated or (goes_on and sound.vowels >= pacing.vowels) or length >= pacing.muffled:
+        elif spotted or goes_on or length >= pacing.muffled:
             yield from self._take_floor()
 
     def _take_floor(self) -> Iterator[Move]:
@@ -198,7 +204,7 @@ class TurnTaker:
         yield Move.RETRACT if retractable else Move.INTERRUPT
 
     def _await_end(self) -> Iterator[Move]:
-        pacing, quiet = self._pacing, self.now - self._voiced_until
+        pacing, sound, quiet = self._pacing, self._sound, self.now - self._voiced_until
         wait = self._wait if self._has_floor else pacing.aside
         if self._too_long:
             # It ends at its next gap, or failing that a little later.
@@ -206,8 +212,8 @@ class TurnTaker:
         if quiet < wait:
             return
         self._asked_at, self._committed, self._spoke_until = None, self.now, self._voiced_until
-        self._like_uh_huh = self._sound.last_syllable > 0
-        if self._has_floor or self._sound.vowels >= 3:
+        self._like_words = sound.wordiness >= pacing.plausible or sound.later_wordiness >= pacing.idle
+        if self._has_floor or sound.vowels >= 3:
             self._phase = _Phase.TRANSCRIBING
             yield Move.COMMIT
         else:

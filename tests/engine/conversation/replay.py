@@ -1,6 +1,5 @@
 """Plays a recording to the turn taker with the real models, on the recording's own clock."""
 
-import functools
 import math
 
 import numpy as np
@@ -11,7 +10,6 @@ from antiphon.audio import LISTEN_RATE
 from antiphon.engine.conversation.ear import KEPT, MICROPHONE_RATE, Ear
 from antiphon.engine.conversation.turn_taking import Move, Pacing, TurnTaker
 from antiphon.engine.interfaces import VAD_WINDOW
-from antiphon.models import vad
 from tests import support
 
 FRAME_SECONDS = 0.02
@@ -22,11 +20,6 @@ PACING = Pacing()
 
 def finish(work):
     return support.run_together([work])[0][1]
-
-
-@functools.cache
-def detector():
-    return vad.load(support.host())
 
 
 def smart_turn(pcm):
@@ -63,7 +56,7 @@ def replay(
     until=None,
 ):
     """The moves with their times. Transcripts are instant. `played` is a reply that begins at time 0."""
-    ear, taker, detection = Ear(), TurnTaker(pacing, 60), detector().open()
+    ear, taker, detection = Ear(), TurnTaker(pacing, 60), support.detector().open()
     moves, answers, turn = [], {}, bytearray()
     plays_until = 0.0
     if played is not None:
@@ -97,7 +90,7 @@ def replay(
         ear.hear(heard[index * size : (index + 1) * size].tobytes())
         if ear.heard >= taker.due:
             windows = audio.to_samples(ear.audio(taker.now, ear.heard)).reshape(-1, VAD_WINDOW)
-            for window in ear.describe(finish(detection.score(windows)).tolist(), now < plays_until):
+            for window in ear.describe(finish(detection.score(windows)), now < plays_until):
                 make(taker.hear(window, now < plays_until))
         for kind in ("verdict", "words"):
             if answers.get(kind, (math.inf,))[0] <= now + 1e-9:

@@ -19,11 +19,20 @@ from tests.engine.conversation.voices import MONTHS, bounds, hesitating, hum, sa
 PAUSES = (0.4, 0.6, 0.9, 1.2)  # seconds, put at each phrase's comma
 PLAIN = Pacing(silence=16, rejoin=0, patience=0)
 OVER_AT = 2.0  # seconds into the reply
+OBJECTIONS = (
+    "Wait, stop.",
+    "Stop.",
+    "No, not that one.",
+    "Hold on a second.",
+    "Sorry, say that again?",
+    "Hello?",
+)
 
 
 class Split(NamedTuple):
     readers: tuple[str, ...]
     coughers: tuple[str, ...]
+    callers: tuple[str, ...]  # sides of Switchboard calls
     voices: tuple[str, ...]
     listeners: tuple[str, ...]  # more voices, which say only backchannels
     seeds: range
@@ -33,6 +42,7 @@ class Split(NamedTuple):
 TUNING = Split(
     ("1688", "2033", "367"),
     ("1", "2", "3", "5"),
+    ("sw2249-A", "sw2258-B", "sw2411-A", "sw2485-A", "sw2735-B", "sw4193-A"),
     ("af_heart", "am_adam", "bf_emma"),
     (
         *("af_alloy", "af_jessica", "af_nicole", "af_river", "am_echo", "am_fenrir", "am_onyx", "am_santa"),
@@ -57,6 +67,7 @@ TUNING = Split(
 HELD_OUT = Split(
     ("1998", "2414", "533"),
     ("4", "6", "7"),
+    ("sw2254-A", "sw2297-A", "sw2432-A", "sw2606-B", "sw2762-A"),
     ("af_bella", "am_michael", "bm_george", "af_sarah"),
     (
         *("af_aoede", "af_kore", "af_nova", "af_sky", "am_eric", "am_liam", "am_puck", "bf_alice", "bf_lily"),
@@ -113,11 +124,12 @@ def report_turns(name, clips, **options):
 
 
 def report_interruptions(name, clips, reply, echo=None):
-    delays, plain = [], 0
+    delays, plain, by_words = [], 0, 0
     for clip in clips:
         heard = r.microphone(clip[: 2 * LISTEN_RATE], OVER_AT, 0.6)
         heard = r.with_echo(heard, reply, *echo) if echo else heard
         moves = r.replay(heard, reply, judge=r.no_verdict, transcribe=r.whisper, until=Move.INTERRUPT)
+        by_words += bool(set(r.times(moves, Move.COMMIT)) & set(r.times(moves, Move.INTERRUPT)))
         began = OVER_AT + (bounds(clip)[0] / LISTEN_RATE if clip.any() else 0)
         delays += [(at - began) * 1000 for at in r.times(moves, Move.INTERRUPT)]
         plain += bool(r.replay(heard, judge=r.no_verdict, until=Move.LISTEN))
@@ -128,7 +140,8 @@ def report_interruptions(name, clips, reply, echo=None):
         else ""
     )
     print(
-        f"{name}: {len(delays)} of {len(clips)} interrupt{timing}; {plain} on voice activity alone",
+        f"{name}: {len(delays)} of {len(clips)} interrupt{timing}, {by_words} by their words; "
+        f"{plain} on voice activity alone",
         flush=True,
     )
 
@@ -142,10 +155,13 @@ def turns(split, args):
 
 def interruptions(split, args):
     reply = soxr.resample(say(MONTHS, "ljspeech"), LISTEN_RATE, SPEAK_RATE)
-    speech = read_speech(split) + phrases(split)
-    report_interruptions("Speech", speech, reply)
-    report_interruptions("Speech, with echo", speech, reply, (-20, 0.12))
-    report_interruptions("Wait, stop.", [say("Wait, stop.", voice) for voice in split.voices], reply)
+    report_interruptions("Read speech", read_speech(split), reply)
+    report_interruptions("Phrases", phrases(split), reply)
+    report_interruptions("Both, with echo", read_speech(split) + phrases(split), reply, (-20, 0.12))
+    report_interruptions("Objections", [say(text, v) for text in OBJECTIONS for v in split.voices], reply)
+    if args.backchannels:
+        files = [f for f in sorted(args.backchannels.rglob("*.wav")) if f.parent.name in split.callers]
+        report_interruptions("Recorded backchannels", [recordings.read(file) for file in files], reply)
     for text in ("Uh-huh.", "Yeah."):
         report_interruptions(text, [say(text, voice) for voice in split.voices + split.listeners], reply)
     report_interruptions("Hums", [hum(seed) for seed in split.seeds], reply)
@@ -168,5 +184,6 @@ if __name__ == "__main__":
     parser.add_argument("--tuning", action="store_true")
     parser.add_argument("--verdict-ms", type=float, default=60, help="How long the end-of-turn model takes")
     parser.add_argument("--coughs", type=Path, help="A copy of github.com/paulleamy/Cough-Etiquette")
+    parser.add_argument("--backchannels", type=Path, help="One of github.com/phiresky/backchannel-prediction")
     args = parser.parse_args()
     (turns if args.part == "turns" else interruptions)(TUNING if args.tuning else HELD_OUT, args)

@@ -8,7 +8,7 @@ from antiphon.audio import LISTEN_RATE, SPEAK_RATE
 from antiphon.engine.conversation.ear import KEPT, Ear
 from antiphon.engine.conversation.turn_taking import Move
 from tests.engine.conversation.replay import LEAD_SECONDS, microphone, no_verdict, replay, times, with_echo
-from tests.engine.conversation.voices import cough, hesitating, hum, say
+from tests.engine.conversation.voices import MONTHS, cough, hesitating, hum, say
 from tests.recordings import read, silence
 
 
@@ -36,11 +36,17 @@ def test_coughs_and_hums_leave_a_reply_alone_and_clear_speech_stops_it(reply):
 
 @pytest.mark.parametrize(
     ("text", "voice", "misheard"),
-    [("Mm-hm.", "af_river", "Little hut."), ("Mm-hm.", "am_fenrir", "Bye."), ("Yeah.", "af_jessica", "Yes.")],
+    [("Mm-hm.", "af_river", "Little hut."), ("Mm-hm.", "am_fenrir", "Bye."), ("Yeah.", "af_river", "Yes.")],
 )
 def test_a_backchannel_leaves_a_reply_alone_though_drawn_out_or_misheard(reply, text, voice, misheard):
     moves = replay(microphone(say(text, voice), 2, 0.5), reply, transcribe=lambda pcm: misheard)
     assert [move for _, move in moves] == [Move.LISTEN, Move.COMMIT, Move.DROP]
+
+
+def test_a_chance_match_with_the_reply_does_not_make_the_caller_an_echo():
+    reply = soxr.resample(say(MONTHS, "ljspeech"), LISTEN_RATE, SPEAK_RATE)
+    heard = microphone(say("No, not that one.", "af_sarah"), 2, 0.5)
+    assert times(replay(heard, reply, judge=no_verdict), Move.INTERRUPT)
 
 
 def test_the_model_waits_through_a_pause_mid_sentence_and_not_after_it():

@@ -12,11 +12,12 @@ SOUNDS = {
     ".": Window(0.0),
     "?": Window(0.6),
     "m": Window(0.99),
-    "s": Window(0.99, sibilant=True),
-    "o": Window(0.99, 900),
-    "a": Window(0.99, 1_500),
-    "A": Window(0.99, 1_500, level=0.1),  # louder than the others
-    "e": Window(0.99, 2_400),
+    "a": Window(0.99, vowel=True, wordiness=-3, level=0.1),
+    "u": Window(0.99, vowel=True, wordiness=-9, level=0.1),  # surely a backchannel
+    "f": Window(0.99, vowel=True, level=0.001),  # fading
+    "p": Window(0.99, vowel=True, wordiness=1, level=0.1),  # perhaps a word
+    "w": Window(0.99, vowel=True, wordiness=9, level=0.1),
+    "k": Window(0.99, wordiness=9, level=0.1),
 }
 SPEECH = "a" * 30
 PACING = Pacing()
@@ -93,19 +94,23 @@ def test_what_follows_a_pause(pause, then, options, expected):
 @pytest.mark.parametrize(
     ("sound", "words", "interrupts_at"),
     [
-        ("ooaee" + SPEECH, "Wait", 5),
-        ("sssa" + SPEECH, "Stop", 4),
-        ("aaaaaaeee" + SPEECH, "I need", 9),
-        ("AAAAAaaAAAAAAaA" + SPEECH, "Ah, the other", 15),
-        (SPEECH, "Ah well", 25),
-        ("eeeaaaoooooo", "Yes.", None),
-        ("AAAAAAAaaaAAAAAAaaaaaa", "I heard.", None),
-        ("AAAAaaAAAA", "Hold on.", 15),
-        ("aaAAAAAAaa", "Blue.", 15),
+        ("aaaaw" + SPEECH, "Wait", 5),
+        ("kkkaa" + SPEECH, "Stop", 5),
+        ("k" * 12, "A cough", None),
+        (SPEECH, "Ah well", 18),
+        ("u" * 22, "Uh-huh.", None),
+        ("u" * 30, "Yeah, but how?", 24),
+        ("a" * 15 + "f" * 10, "Yeah.", None),
+        ("u" * 15, "I heard.", None),
+        ("u" * 15, "Hello?", 20),
+        ("u" * 7, "I'm sorry.", None),
+        ("u" * 10, "Hold on.", 15),
+        ("aaaappaaaa", "Blue.", 15),
+        ("aaaappaaaa", "Yes.", None),
         ("m" * 60, "Muffled", 40),
         ("a" * 10, "No.", 15),
         ("a" * 16, "Uh-huh.", None),
-        ("a" * 10, "I'm going to get a little bit of it.", None),
+        ("p" * 10, "I'm going to get a little bit of it.", None),
         ("m" * 25, "Never asked for", None),
     ],
 )
@@ -168,10 +173,13 @@ def test_every_utterance_and_every_reply_is_resolved_once(runs, verdict, words, 
 
 def test_words():
     assert all(
-        map(is_backchannel, ["Mm-hmm.", "Uh-huh", "Mhm, okay.", "Oh, I see.", "Thank you.", "Yes", ""])
+        map(
+            is_backchannel,
+            ["Mm-hmm.", "Uh-huh", "Mhm, okay.", "Oh, I see.", "Thank you.", "Alright", "Yes", ""],
+        )
     )
     assert not any(map(is_backchannel, ["No.", "Wait", "Okay, stop.", "Hey!", "7", "Hello?"]))
     assert all(map(objects, ["No, no.", "Hang on!", "Oh, sorry?"]))
-    assert not any(map(objects, ["I know.", "That her.", "Nothing", ""]))
+    assert not any(map(objects, ["I know.", "That her.", "Oh, hello.", "Nothing", ""]))
     assert all(map(leads_on, ["A table for.", "I tried, but...", "It was, um", "First,"]))
     assert not any(map(leads_on, ["What is it for?", "A tomato.", "Cancel my order.", ""]))

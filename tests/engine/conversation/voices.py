@@ -90,3 +90,30 @@ def hum(seed):
     voicing = np.interp(share, [0, 0.06, 0.36, 0.45, 0.55, 0.9, 1], [0, 0.8, 0.8, 0.1, 1, 0.9, 0])
     source = sum(np.sin(k * phase) / k for k in range(1, 25)) * voicing + random.normal(0, 0.02, len(share))
     return audio.to_pcm(0.2 * _resonate(source, [(260, 110, 1), (1100, 250, 0.08), (2300, 300, 0.06)]))
+
+
+def grunt(seed):
+    """One or two notes with the tongue still and the lips open or closed: "uh-huh", "mm-hm", "hm", "ah"."""
+    uniform = np.random.default_rng(seed).uniform
+    share = np.linspace(0, 1, int(uniform(0.25, 0.65) * LISTEN_RATE))
+    dip, width = uniform(0.3, 0.55), uniform(0.04, 0.14)
+    marks = [0, uniform(0.01, 0.1), dip - width, dip, dip + width, uniform(0.7, 0.95), 1]
+    first, between = uniform(0.4, 1), min(10 ** uniform(-2, 0.2), 1)
+    voicing = np.interp(share, marks, [0, first, first, between, 1, uniform(0.4, 1), 0])
+    tune = np.exp(
+        np.interp(share, marks, uniform(-0.15, 0.15, 7).cumsum() + uniform(-0.2, 0.5) * np.array(marks))
+    )
+    pitch = np.exp(uniform(np.log(80), np.log(330))) * tune
+    phase = 2 * np.pi * np.cumsum(pitch * uniform(0.9, 1.1, len(share))) / LISTEN_RATE
+    tilt = uniform(0.3, 1.5)
+    voice = sum(np.sin(k * phase) / k**tilt * (k * pitch < 7_500) for k in range(1, 60)) * voicing
+    breath = 10 ** uniform(-2, -0.7) * voicing + 10 ** uniform(-1.5, 0.2) * np.exp(
+        -(((share - dip) / width) ** 2)
+    )
+    closed = seed % 2
+    centres = uniform(
+        *([(220, 900, 2_000), (340, 1_700, 3_000)] if closed else [(500, 1_000, 2_300), (900, 1_700, 3_300)])
+    )
+    gains = 10 ** (uniform(-2, -0.5, 3) if closed else uniform(-0.9, 0, 3))
+    formants = zip(centres, uniform(80, 300, 3), [1, *gains[1:]], strict=True)
+    return audio.to_pcm(0.5 * _resonate(voice + breath * uniform(-1.7, 1.7, len(share)), formants))
