@@ -17,7 +17,7 @@ from antiphon.errors import Unavailable
 Result = TypeVar("Result")
 
 NAME = "generator"
-_WORK = ("antiphon.bench.conversation.callers", "antiphon.bench.speech")
+_WORK = ("antiphon.bench.conversation.callers", "antiphon.bench.speech", "antiphon.bench.stt_callers")
 
 
 def usual_count(callers: int) -> int:

@@ -10,13 +10,14 @@ from typing import Any
 
 import numpy as np
 import torch
+from msgspec.structs import replace
 from numpy.typing import NDArray
 
 from antiphon.audio import SPEAK_RATE
 from antiphon.bench.report import STAND_IN_MS
 from antiphon.engine.graphs import Arrays, Function, Graphs
 from antiphon.engine.interfaces import Models
-from antiphon.models import catalog, kokoro, vad
+from antiphon.models import catalog, cpu, kokoro, vad
 from antiphon.models.host import Host
 from antiphon.models.kokoro.layers import FRAME_SAMPLES, Sizes
 from antiphon.models.kokoro.planner import Planner
@@ -27,6 +28,7 @@ from antiphon.models.moonshine.decoder import STEPS, Decoder
 from antiphon.models.moonshine.encoder import Encoder
 from antiphon.models.moonshine.recogniser import Moonshine
 from antiphon.models.moonshine.sizing import BUCKETS, Sizing
+from antiphon.models.vad_torch import Scorer, TorchNetwork
 from antiphon.models.weights import Weights
 
 STT, TTS = "moonshine/small-streaming-en", "kokoro/82m-v1.0"
@@ -53,7 +55,12 @@ def _vocode(starts: object, lengths: object, token_of_frame: NDArray[Any], *feat
     return (_AUDIO[: len(token_of_frame) * FRAME_SAMPLES],)
 
 
+def _score(windows: NDArray[Any], rows: NDArray[Any], lengths: object, memory: NDArray[Any]) -> Arrays:
+    return (np.abs(windows[:, ::64]) > 1e-3).any(1).astype(np.float32)[rows], memory
+
+
 _OUTPUTS: dict[type, Callable[..., Arrays]] = {
+    Scorer: _score,
     Encoder: lambda *arrays: (),
     Decoder: _decode,
     Planner: _plan,
@@ -80,8 +87,17 @@ class _Waits(Graphs):
 
 
 def recogniser(host: Host) -> Moonshine:
-    sizing = dataclasses.replace(Sizing.for_host(scripted.SMALL, host), buckets=BUCKETS)
-    return Moonshine(scripted.checkpoint(), sizing, graphs=_Waits)
+    # The host's work does not depend on the widths, and the real ones' state would not fit in its memory.
+    narrow = {"hidden_size": 32, "intermediate_size": 32, "num_attention_heads": 1, "head_dim": 32}
+    encoder = replace(scripted.SMALL.encoder_config, **narrow)
+    config = replace(scripted.SMALL, encoder_config=encoder, **narrow)
+    sizing = dataclasses.replace(Sizing.for_host(config, host), buckets=BUCKETS)
+    return Moonshine(scripted.checkpoint(config), sizing, graphs=_Waits)
+
+
+def detector() -> vad.Silero:
+    cpu.settle()  # as after loading any model
+    return vad.Silero(TorchNetwork(vad.read_weights(), "cpu", _Waits), on_gpu=True)
 
 
 def load(host: Host) -> Models:
@@ -89,4 +105,4 @@ def load(host: Host) -> Models:
     voice = Kokoro(
         Weights(kokoro.SEEDED_WEIGHTS, "cpu", torch.float16), Sizes(), *inputs, GPU_BUCKETS, graphs=_Waits
     )
-    return Models(stt={STT: recogniser(host)}, tts={TTS: voice}, vad=vad.load(host))
+    return Models(stt={STT: recogniser(host)}, tts={TTS: voice}, vad=detector())

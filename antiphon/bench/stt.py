@@ -2,23 +2,28 @@
 
 import argparse
 import dataclasses
+import functools
 import importlib
 import importlib.util
 import itertools
+import tempfile
+import time
 from pathlib import Path
 from typing import Any
 
 import uvloop
 
-from antiphon.bench import corpus, report, stt_callers, stt_clips, stt_peers
+from antiphon.bench import corpus, generators, report, stt_callers, stt_clips, stt_peers
+from antiphon.bench.generators import Generators
 from antiphon.bench.loading import load_one
 from antiphon.bench.report import Report, milliseconds, positive
 from antiphon.bench.stt_callers import Waits, Watched
 from antiphon.bench.stt_clips import Clip
-from antiphon.engine import local
+from antiphon.engine import interpreter, local, service
+from antiphon.engine.core import Engine
 from antiphon.engine.interfaces import Models
 from antiphon.engine.transcribing import PARTIAL_SECONDS
-from antiphon.engine.tuning import BATCH_SECONDS
+from antiphon.engine.tuning import BATCH_SECONDS, Tuning
 from antiphon.errors import InvalidInput
 from antiphon.models import catalog
 from antiphon.models.host import Host
@@ -59,27 +64,27 @@ async def measure(args: argparse.Namespace, host: Host) -> Report:
             importlib.import_module("antiphon.bench.stand_in"),
         )
         spec, model = catalog.MODELS[stand_in.STT], stand_in.recogniser(host)
+        detector = stand_in.detector()
     else:
         spec, model = await load_one("stt", named, host, args.seeded)
-    detector = importlib.import_module("antiphon.models.vad").load(host)
-    cap = BATCH_SECONDS["cuda"] if args.stand_in else None
+        detector = importlib.import_module("antiphon.models.vad").load(host)
+    tuning = Tuning(BATCH_SECONDS["cuda" if args.stand_in else model.device])
 
-    runs, notes, peer = [], [], stt_peers.PACKAGES[spec.provider]
-    for callers in streams:
-        host.report(f"Streaming {callers} at once")
-        waits = Waits()
-        async with local.run(
-            Models(stt={spec.id: Watched(model, waits)}, vad=detector), batch_seconds=cap
-        ) as engine:
-            await engine.transcribe(spec.id, [clips[0].pcm])  # the scheduler learns what its stages cost
-            await stt_callers.speak(engine, spec.id, clips, callers, waits)
-        runs.append(("Antiphon", callers, waits))
-        if (late := milliseconds(waits.lateness, 99) or 0) > _BEHIND_MS:
-            notes.append(
-                f"The generator fell behind at {callers} streams: 1% of frames left over {late:.0f} ms late. "
-                "It shares the engine's event loop, and that row understates the waits."
-            )
-    tables = {"partials": [_partials(callers, waits) for _, callers, waits in runs]}
+    runs, cores, notes, peer = [], [], [], stt_peers.PACKAGES[spec.provider]
+    async with generators.start(generators.usual_count(max(streams))) as pool:
+        for callers in streams:
+            host.report(f"Streaming {callers} at once")
+            waits = Waits()
+            models = Models(stt={spec.id: Watched(model, waits)}, vad=detector)
+            with local.running(models, tuning) as (engine, _):
+                cores.append(await _stream(engine, pool, clips, callers, waits))
+            runs.append(("Antiphon", callers, waits))
+            if (late := milliseconds(waits.lateness, 99) or 0) > _BEHIND_MS:
+                notes.append(
+                    f"The generator fell behind at {callers} streams: 1% of frames left over {late:.0f} ms "
+                    "late, and that row understates the waits."
+                )
+    tables = {"partials": [_partials(*run[1:], used) for run, used in zip(runs, cores, strict=True)]}
     if host.device == "cuda":
         tables["memory"] = [_gpu_memory()]
 
@@ -113,6 +118,20 @@ async def measure(args: argparse.Namespace, host: Host) -> Report:
     )
 
 
+async def _stream(engine: Engine, pool: Generators, clips: list[Clip], callers: int, waits: Waits) -> float:
+    """Returns the cores that the engine's process used meanwhile."""
+    [model] = engine.models.stt
+    await local.attach(engine).transcribe(model, [clips[0].pcm])  # the scheduler learns what its stages cost
+    interpreter.settle()
+    with tempfile.TemporaryDirectory(prefix="antiphon-") as folder:
+        async with service.listening(engine, socket := f"{folder}/engine"):
+            began_at, used = time.monotonic(), time.process_time()
+            work = functools.partial(stt_callers.speak, socket, model, clips, callers)
+            for share in await pool.share(work, range(callers)):
+                waits.add(share)
+            return (time.process_time() - used) / (time.monotonic() - began_at)
+
+
 def _named(kind: catalog.Kind, name: str | None) -> list[str]:
     return [catalog.find(kind, name).id] if name else []
 
@@ -142,7 +161,7 @@ def _finals(system: str, streams: int, waits: Waits, scored: bool) -> dict[str, 
     }
 
 
-def _partials(streams: int, waits: Waits) -> dict[str, Any]:
+def _partials(streams: int, waits: Waits, cores: float) -> dict[str, Any]:
     on_time = sum(lag <= PARTIAL_SECONDS for lag in waits.partials)
     return {
         "streams": streams,
@@ -151,6 +170,7 @@ def _partials(streams: int, waits: Waits) -> dict[str, Any]:
         "lag_p99_ms": milliseconds(waits.partials, 99),
         "on_time_percent": 100 * on_time / len(waits.partials) if waits.partials else None,
         "sent_late_p99_ms": milliseconds(waits.lateness, 99),
+        "engine_cores_used": cores,
     }
 
 

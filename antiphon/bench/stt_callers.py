@@ -8,8 +8,11 @@ import time
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
+import uvloop
+
 from antiphon.audio import LISTEN_RATE
 from antiphon.bench.stt_clips import Clip
+from antiphon.engine import interpreter, link
 from antiphon.engine.client import EngineClient, Listening
 from antiphon.engine.interfaces import Recogniser, Recognition, Samples
 from antiphon.engine.stage import Work
@@ -30,6 +33,12 @@ class Waits:
     lateness: list[float] = field(default_factory=list)  # of each frame that was sent
     heard: list[tuple[Clip, str]] = field(default_factory=list)
     refused: int = 0
+
+    def add(self, other: "Waits") -> None:
+        self.finals += other.finals
+        self.lateness += other.lateness
+        self.heard += other.heard
+        self.refused += other.refused
 
 
 class Watched:
@@ -62,14 +71,28 @@ class _WatchedSegment:
         self._segment.close()
 
 
-async def speak(engine: EngineClient, model: str, clips: Sequence[Clip], callers: int, waits: Waits) -> None:
+def speak(socket: str, model: str, clips: Sequence[Clip], callers: int, share: Sequence[int]) -> Waits:
+    """In a generator process: its `share` of the callers, on a link like an API worker's."""
+
+    async def run() -> Waits:
+        async with link.connect([socket]) as engine:
+            await engine.wait_ready()
+            return await _speak(engine, model, clips, callers, share)
+
+    interpreter.settle()
+    return uvloop.run(run())
+
+
+async def _speak(
+    engine: EngineClient, model: str, clips: Sequence[Clip], callers: int, share: Sequence[int]
+) -> Waits:
     """Until every clip has been said. Those who finish early go on, unrecorded, to keep the load up."""
     turns = max(_MIN_TURNS, -(-len(clips) // callers))
     spread = sum(clip.seconds for clip in clips) / len(clips) if callers > 1 else 0
-    chance, unfinished = random.Random(0), set(range(callers))
+    waits, unfinished = Waits(), set(share)
 
     async def call(caller: int) -> None:
-        await asyncio.sleep(chance.uniform(0, spread))
+        await asyncio.sleep(random.Random(caller).uniform(0, spread))
         for turn in itertools.count():
             clip = clips[(caller + turn * callers) % len(clips)]
             try:
@@ -85,13 +108,14 @@ async def speak(engine: EngineClient, model: str, clips: Sequence[Clip], callers
             if not unfinished:
                 return
 
-    tasks = [asyncio.create_task(call(caller)) for caller in range(callers)]
+    tasks = [asyncio.create_task(call(caller)) for caller in share]
     try:
         await next(asyncio.as_completed(tasks))
     finally:
         for task in tasks:
             task.cancel()
         await asyncio.wait(tasks)
+    return waits
 
 
 async def _say(engine: EngineClient, model: str, clip: Clip, lateness: list[float]) -> tuple[str, float]:

@@ -1,11 +1,9 @@
 """The engine's process: load and check the models, then serve the workers until told to stop."""
 
 import asyncio
-import gc
 import logging
 import math
 import os
-import sys
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 from typing import TypeAlias
@@ -13,7 +11,7 @@ from typing import TypeAlias
 from antiphon.cli import console, devices
 from antiphon.cli.children import Parent
 from antiphon.cli.settings import EngineSettings
-from antiphon.engine import local, service
+from antiphon.engine import interpreter, local, service
 from antiphon.engine.core import Engine
 from antiphon.engine.interfaces import Models
 from antiphon.models.catalog import Kind
@@ -60,9 +58,7 @@ async def run(parent: Parent, plan: EnginePlan, load: Load = load_checked) -> No
         engine.admission.assured_calls = math.ceil(settings.min_sessions / plan.engines)
         if device.kind == "cuda":
             engine.gpu_bytes = _gpu_bytes
-        gc.collect()
-        gc.freeze()  # or each full collection walks every object of torch and the models
-        sys.setswitchinterval(0.0002)  # a lane's thread must not wait 5 ms for the loop to yield the GIL
+        interpreter.settle()
         async with service.listening(engine, plan.socket):
             parent.report(engine.status())
             parent.ready()

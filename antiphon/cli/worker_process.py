@@ -9,14 +9,18 @@ from antiphon.cli.settings import Settings
 
 async def run(parent: Parent, settings: Settings, listener: socket.socket, engine_sockets: list[str]) -> None:
     from antiphon.api import server
-    from antiphon.engine import link
+    from antiphon.engine import interpreter, link
 
     async def beat() -> None:
         while True:
             parent.beat()
             await asyncio.sleep(1)
 
+    def ready() -> None:
+        interpreter.settle()
+        parent.ready()
+
     beating = asyncio.create_task(beat())
     async with link.connect(engine_sockets) as engine:
-        await server.serve(settings, engine, listener, parent.ready)
+        await server.serve(settings, engine, listener, ready)
     beating.cancel()

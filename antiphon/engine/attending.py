@@ -2,57 +2,36 @@
 
 from antiphon.audio import LISTEN_RATE, to_samples
 from antiphon.engine import messages as m
-from antiphon.engine.interfaces import VAD_WINDOW, TurnModel, VoiceDetector
-from antiphon.engine.listening import MAX_BACKLOG_SECONDS
+from antiphon.engine.interfaces import VAD_WINDOW, Samples, TurnModel
 from antiphon.engine.policy import Urgency
 from antiphon.engine.scheduler import Task
+from antiphon.engine.scoring import MAX_BACKLOG_SECONDS, WINDOW_BYTES, ScoringStream
 from antiphon.engine.streams import Port, Stream
 from antiphon.errors import InvalidInput, Overloaded
 
 VERDICT_SECONDS = 0.3  # any later, and the silence has decided
 
 
-class DetectingStream(Stream):
+class DetectingStream(ScoringStream):
     """Scores every window that it is fed, in order. It never ends by itself."""
-
-    def __init__(self, port: Port, detector: VoiceDetector) -> None:
-        super().__init__(port)
-        self._detection = detector.open()
-        self._unscored = bytearray()
-        self._scoring: Task | None = None
 
     def handle(self, request: m.Request) -> None:
         if not isinstance(request, m.Feed):
             return super().handle(request)
-        if len(request.pcm) % (2 * VAD_WINDOW):
+        if len(request.pcm) % WINDOW_BYTES:
             raise InvalidInput(f"Voice activity is scored in whole windows of {VAD_WINDOW} samples.")
-        self._unscored += request.pcm
-        if len(self._unscored) > 2 * LISTEN_RATE * MAX_BACKLOG_SECONDS:
+        self.unscored += request.pcm
+        if len(self.unscored) > 2 * LISTEN_RATE * MAX_BACKLOG_SECONDS:
             raise Overloaded(f"More than {MAX_BACKLOG_SECONDS} s of audio await voice detection.")
-        return self._score()
+        return self._score_all()
 
-    def release(self) -> None:
-        if self._scoring:
-            self.scheduler.cancel(self._scoring)
-        else:
-            self._detection.close()
+    def scored(self, windows: Samples, scores: list[float]) -> None:
+        self.send(m.Activity(self.id, scores))
+        self._score_all()
 
-    def _score(self) -> None:
-        if self._unscored and not self._scoring:
-            work = self._detection.score(to_samples(self._unscored).reshape(-1, VAD_WINDOW))
-            self._unscored.clear()
-            self._scoring = Task(work, Urgency.FIRM, self.clock.now(), self._scored)
-            self.scheduler.start(self._scoring)
-
-    def _scored(self, task: Task) -> None:
-        self._scoring = None
-        if self.closed:
-            self._detection.close()
-        elif task.error:
-            self.fail(task.error)
-        else:
-            self.send(m.Activity(self.id, task.result.tolist()))
-            self._score()
+    def _score_all(self) -> None:
+        if self.unscored and not self.scoring:
+            self.score(len(self.unscored) // WINDOW_BYTES, Urgency.FIRM, 0)
 
 
 class JudgingStream(Stream):

@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 
 from antiphon.audio import LISTEN_RATE
 from antiphon.engine import messages as m
+from antiphon.engine.interfaces import VAD_WINDOW
 from antiphon.errors import AntiphonError, Overloaded, Unavailable
 
 Item = TypeVar("Item", bound=m.Message)
@@ -110,7 +111,8 @@ class Speech(Stream[m.Audio]):
 class Listening(Stream[m.Transcript]):
     """Audio in, partial transcripts out, then one final after `finish`: empty if nobody spoke."""
 
-    _fed = _consumed = 0  # samples
+    stride = _fed = _sent = _consumed = 0  # samples
+    _held = b""
 
     def receive(self, event: m.Event) -> None:
         if isinstance(event, m.Progress):
@@ -122,7 +124,19 @@ class Listening(Stream[m.Transcript]):
     def feed(self, pcm: bytes) -> None:
         """PCM16 at LISTEN_RATE, in whole samples."""
         self._fed += len(pcm) // 2
-        self.send(m.Feed(self.id, pcm))
+        self._held += pcm
+        # The engine keeps any part of a window. Half a sample goes at once, to be refused.
+        if self._fed - self._sent // VAD_WINDOW * VAD_WINDOW >= self.stride or len(pcm) % 2:
+            self._flush()
+
+    def finish(self) -> None:
+        self._flush()
+        super().finish()
+
+    def _flush(self) -> None:
+        if self._held:
+            self.send(m.Feed(self.id, self._held))
+            self._held, self._sent = b"", self._fed
 
     async def drain(self) -> None:
         """Wait until the engine has room for more of a recording (a stream that is not live)."""
@@ -162,6 +176,10 @@ class EngineClient:
         self._models = next((link.status.models for link in self.links if link.status), self._models)
         return self._models
 
+    async def wait_ready(self) -> None:
+        while not self.ready:  # noqa: ASYNC110 (a link offers no event)
+            await asyncio.sleep(0.01)
+
     def speak(self, model: str, voice: str, speed: float, *, live: bool) -> Speech:
         stream = self._open(Speech)
         stream.send(m.Speak(stream.id, model, voice, speed, live))
@@ -169,6 +187,7 @@ class EngineClient:
 
     def listen(self, model: str, *, partials: bool, live: bool = True) -> Listening:
         stream = self._open(Listening)
+        stream.stride = next((each.stride for each in self.models if each.id == model), 0)
         stream.send(m.Listen(stream.id, model, partials, live))
         return stream
 

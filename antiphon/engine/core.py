@@ -10,8 +10,8 @@ from antiphon.engine.admission import Admission, CallStream
 from antiphon.engine.attending import DetectingStream, JudgingStream
 from antiphon.engine.chatting import ChattingStream
 from antiphon.engine.clock import Clock
-from antiphon.engine.interfaces import Models
-from antiphon.engine.listening import ListeningStream
+from antiphon.engine.interfaces import VAD_WINDOW, Models
+from antiphon.engine.listening import ListeningStream, stride
 from antiphon.engine.scheduler import Scheduler, explain
 from antiphon.engine.speaking import SpeakingStream
 from antiphon.engine.streams import Port, Stream
@@ -38,7 +38,10 @@ class Engine:
 
     def status(self, stream: int = 0, batches: bool = False) -> m.Status:
         models = [
-            *(m.LoadedModel(name, "stt", model.device) for name, model in self.models.stt.items()),
+            *(
+                m.LoadedModel(name, "stt", model.device, stride(model) * VAD_WINDOW)
+                for name, model in self.models.stt.items()
+            ),
             *(m.LoadedModel(name, "tts", model.device) for name, model in self.models.tts.items()),
             *(m.LoadedModel(name, "llm", model.device) for name, model in self.models.llm.items()),
             *(m.LoadedModel(name, "turn", model.device) for name, model in self.models.turn.items()),

@@ -49,10 +49,8 @@ class Recogniser(Protocol):
 class Detection(Protocol):
     """Voice activity in one caller's audio."""
 
-    def score(self, windows: Samples) -> Work[Samples]:
-        """The probability of speech [n] in each of the next windows [n, VAD_WINDOW]."""
-
-    def close(self) -> None: ...
+    def score(self, windows: Samples) -> Work[list[float]]:
+        """The probability of speech in each of the next windows [n, VAD_WINDOW]."""
 
 
 class VoiceDetector(Protocol):

@@ -14,7 +14,7 @@ _TIMER_SECONDS = 0.001  # the event loop's timers are no finer
 
 
 class Lane:
-    """Its methods run on the event loop, but for `_launch` and `_collect`."""
+    """Its methods run on the event loop, but for `_collect` and a `_launch` that blocks."""
 
     def __init__(self, name: str, scheduler: Scheduler, on_fault: Callable[[Exception], None]) -> None:
         self._name, self._scheduler, self._on_fault = name, scheduler, on_fault
@@ -62,7 +62,11 @@ class Lane:
         if batch := self._scheduler.next_batch(self._name, start):
             self._in_flight.append(batch)
             self._free_at = start + self._scheduler.costs[batch.stage].of(batch.size)
-            self._launcher.submit(self._launch, batch)
+            if batch.stage.overlaps:
+                # Here: on a thread, each of its many copies would lose the GIL to a busy event loop.
+                self._launch(batch)
+            else:
+                self._launcher.submit(self._launch, batch)
             self.wake()
 
     def _launch(self, batch: Batch) -> None:

@@ -15,6 +15,8 @@ from antiphon.engine.outbox import Outbox
 log = logging.getLogger(__name__)
 
 RECONNECT_MS = 100
+# gRPC would buffer megabytes of small messages, each of which costs a busy engine as much as a large one.
+UNREAD_MESSAGES = 2
 _OPTIONS = (
     *m.CHANNEL_OPTIONS,
     ("grpc.initial_reconnect_backoff_ms", RECONNECT_MS),
@@ -36,18 +38,28 @@ async def connect(sockets: Sequence[str]) -> AsyncIterator[EngineClient]:
         await asyncio.gather(*tasks, return_exceptions=True)
 
 
+async def _paced(outbox: Outbox[m.Request], room: asyncio.Semaphore) -> AsyncIterator[list[m.Request]]:
+    await room.acquire()
+    async for requests in outbox:
+        yield requests
+        await room.acquire()
+
+
 async def _keep(link: Link, path: str) -> None:
     async with grpc.aio.insecure_channel(f"unix:{path}", _OPTIONS) as channel:
         method = channel.stream_stream(
             m.METHOD, msgspec.msgpack.encode, msgspec.msgpack.Decoder(list[m.Event]).decode
         )
         while True:
-            outbox = Outbox[m.Request]()
+            outbox, room = Outbox[m.Request](), asyncio.Semaphore(UNREAD_MESSAGES)
             link.send = outbox.put
             try:
-                async for events in method(aiter(outbox), wait_for_ready=True):
+                async for events in method(_paced(outbox, room), wait_for_ready=True):
                     for event in events:
-                        link.receive(event)
+                        if isinstance(event, m.Read):
+                            room.release()
+                        else:
+                            link.receive(event)
             except grpc.aio.AioRpcError as error:
                 log.warning("Lost the link to an engine: %s", error.code().name)
             finally:

@@ -1,22 +1,19 @@
 """A stream of audio to transcribe. Voice activity gates it, so silence never reaches a recogniser."""
 
-import itertools
 from collections import deque
 
-import numpy as np
-
-from antiphon.audio import LISTEN_RATE, to_samples
+from antiphon.audio import LISTEN_RATE
 from antiphon.engine import messages as m
-from antiphon.engine.interfaces import VAD_WINDOW, Recogniser, Samples, VoiceDetector
+from antiphon.engine.interfaces import Recogniser, Samples, VoiceDetector
 from antiphon.engine.policy import Urgency
 from antiphon.engine.scheduler import Task
+from antiphon.engine.scoring import MAX_BACKLOG_SECONDS, WINDOW_BYTES, ScoringStream
 from antiphon.engine.segments import Segmenter
-from antiphon.engine.streams import Port, Stream
+from antiphon.engine.streams import Port
 from antiphon.engine.transcribing import PARTIAL_SECONDS, Transcriber
 from antiphon.errors import InvalidInput, Overloaded
 
-MAX_BACKLOG_SECONDS = 600
-_WINDOW_BYTES = 2 * VAD_WINDOW
+_MAX_BACKLOG = MAX_BACKLOG_SECONDS * LISTEN_RATE  # samples
 _MAX_WINDOWS = 512  # scored in one step
 _SCORE_SECONDS = 0.05
 _EARLIER_SEGMENT_SECONDS = 2.0  # the caller is still talking, so nobody waits for it yet
@@ -26,90 +23,66 @@ _OPEN_SEGMENTS = 4
 _RETRY_SECONDS, _PATIENCE_SECONDS = 0.2, 60.0
 
 
-class ListeningStream(Stream):
+def stride(model: Recogniser) -> int:
+    """The windows that wait to be scored together. Pauses matter at once only if a final starts in them."""
+    return 9 if model.incremental else 3
+
+
+class ListeningStream(ScoringStream):
     def __init__(self, port: Port, request: m.Listen, model: Recogniser, detector: VoiceDetector) -> None:
-        super().__init__(port)
-        self._request, self._model = request, model
-        self._detection = detector.open()
+        super().__init__(port, detector)
+        self._request, self._model, self._stride = request, model, stride(model)
+        self._urgency = Urgency.FIRM if request.live else Urgency.SPARE
         self._segmenter = Segmenter(model.max_seconds)
-        # Pauses matter at once only to a recogniser that starts its final pass in them.
-        self._stride = 9 if model.incremental else 3  # windows
-        self._unscored = bytearray()
-        self._scoring: Task | None = None
         self._transcribers: deque[Transcriber] = deque()
-        self._settled: list[str] = []
-        self._partial = ""
+        self._settled = self._partial = ""
         self._fed = 0  # samples
         self._finished = False
         self._waiting = False  # for room in the recogniser
         self._refused_since: float | None = None
 
     def handle(self, request: m.Request) -> None:
-        match request:
-            case m.Feed(pcm=pcm) if not self._finished:
-                if len(pcm) % 2:
-                    raise InvalidInput("PCM16 audio must have an even number of bytes.")
-                self._unscored += pcm
-                self._fed += len(pcm) // 2
-                if self._backlog > MAX_BACKLOG_SECONDS * LISTEN_RATE:
-                    raise Overloaded(f"More than {MAX_BACKLOG_SECONDS} s of audio await transcription.")
-                self._score()
-            case m.Finish():
-                self._finished = True
-                self._proceed()
-            case _:
-                super().handle(request)
+        if isinstance(request, m.Feed) and not self._finished:
+            if len(request.pcm) % 2:
+                raise InvalidInput("PCM16 audio must have an even number of bytes.")
+            self.unscored += request.pcm
+            self._fed += len(request.pcm) // 2
+            if self._fed > _MAX_BACKLOG and self._backlog > _MAX_BACKLOG:
+                raise Overloaded(f"More than {MAX_BACKLOG_SECONDS} s of audio await transcription.")
+            self._score_next()
+        elif isinstance(request, m.Finish):
+            self._finished = True
+            self.unscored += bytes(-len(self.unscored) % WINDOW_BYTES)
+            self._proceed()
+        else:
+            super().handle(request)
 
     def release(self) -> None:
         while self._transcribers:
             self._transcribers.pop().close()
-        if self._scoring:
-            self.scheduler.cancel(self._scoring)
-        else:
-            self._detection.close()
+        super().release()
+
+    def scored(self, windows: Samples, scores: list[float]) -> None:
+        self._segment(windows, scores)
+        self._proceed()
 
     @property
     def _backlog(self) -> int:
-        return len(self._unscored) // 2 + sum(each.segment.length for each in self._transcribers)
+        return len(self.unscored) // 2 + sum(each.segment.length for each in self._transcribers)
 
-    @property
-    def _urgency(self) -> Urgency:
-        return Urgency.FIRM if self._request.live else Urgency.SPARE
-
-    def _score(self) -> None:
-        if self._finished:
-            self._unscored += bytes(-len(self._unscored) % _WINDOW_BYTES)
-        count = min(len(self._unscored) // _WINDOW_BYTES, _MAX_WINDOWS)
-        if self._scoring or count < (1 if self._finished else self._stride):
+    def _score_next(self) -> None:
+        count, segmenter = len(self.unscored) // WINDOW_BYTES, self._segmenter
+        if self.scoring or count < (1 if self._finished else self._stride):
             return
-        windows = to_samples(self._unscored[: count * _WINDOW_BYTES]).reshape(count, VAD_WINDOW)
-        if (
-            self._finished
-            and self._segmenter.current
-            and not self._segmenter.paused
-            and count <= self._stride
-        ):
+        if self._finished and segmenter.current and not segmenter.paused and count <= self._stride:
             # The last moment of an utterance is kept whatever it holds, so the final need not wait.
-            self._segment(windows, np.ones(count, np.float32))
-            return
-        deadline = self.clock.now() + (0 if self._finished else _SCORE_SECONDS)
-        work = self._detection.score(windows)
-        self._scoring = Task(work, self._urgency, deadline, lambda task: self._scored(windows, task))
-        self.scheduler.start(self._scoring)
-
-    def _scored(self, windows: Samples, task: Task) -> None:
-        self._scoring = None
-        if self.closed:
-            self._detection.close()
-        elif task.error:
-            self.fail(task.error)
+            self._segment(self.windows(count), [1.0] * count)
+            self.unscored.clear()
         else:
-            self._segment(windows, task.result)
-            self._proceed()
+            self.score(min(count, _MAX_WINDOWS), self._urgency, 0 if self._finished else _SCORE_SECONDS)
 
-    def _segment(self, windows: Samples, probabilities: Samples) -> None:
-        del self._unscored[: len(windows) * _WINDOW_BYTES]
-        for segment in self._segmenter.push(windows, probabilities):
+    def _segment(self, windows: Samples, scores: list[float]) -> None:
+        for segment in self._segmenter.push(windows, scores):
             transcriber = Transcriber(segment, self._model, self.scheduler, self.clock, self._transcribed)
             self._transcribers.append(transcriber)
 
@@ -139,17 +112,15 @@ class ListeningStream(Stream):
     def _proceed(self, speculate: bool = True) -> None:
         if self.closed:
             return
-        self._score()
-        heard_all = self._finished and not self._unscored
+        self._score_next()
+        heard_all = self._finished and not self.unscored
         if heard_all:
             self._segmenter.cut()
         pending = self._transcribers
         while pending and pending[0].segment.complete and pending[0].settled:
-            self._settled.append(pending[0].text)
+            self._settled = _join(self._settled, pending[0].text)
             pending.popleft().close()
-        for transcriber in list(
-            itertools.islice(pending, _OPEN_SEGMENTS if self._model.incremental else None)
-        ):
+        for transcriber in list(pending)[: _OPEN_SEGMENTS if self._model.incremental else None]:
             if self._waiting or transcriber not in pending:
                 continue  # a task that ended at once has been here already
             if transcriber.segment.complete:
@@ -169,16 +140,18 @@ class ListeningStream(Stream):
     def _report(self, heard_all: bool) -> None:
         pending = self._transcribers
         if heard_all and not pending:
-            self.send(m.Transcript(self.id, _join(self._settled), final=True))
+            self.send(m.Transcript(self.id, self._settled, final=True))
             self.succeed()
         elif not self._request.live:
             self.send(m.Progress(self.id, self._fed - self._backlog))
         elif self._request.partials and not self._finished:
-            text = _join([*self._settled, *(each.text for each in pending)])
+            text = self._settled
+            for transcriber in pending:
+                text = _join(text, transcriber.text)
             if text != self._partial:
                 self._partial = text
                 self.send(m.Transcript(self.id, text, final=False))
 
 
-def _join(texts: list[str]) -> str:
-    return " ".join(text.strip() for text in texts if text.strip())
+def _join(earlier: str, later: str) -> str:
+    return f"{earlier} {later.strip()}".strip()

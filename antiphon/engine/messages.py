@@ -110,6 +110,10 @@ class Admitted(Message):
     pass
 
 
+class Read(Message):
+    """The engine has taken one more of the link's messages."""
+
+
 class Done(Message):
     pass
 
@@ -131,6 +135,7 @@ class LoadedModel(Struct, frozen=True):
     id: str
     kind: Literal["stt", "tts", "llm", "turn"]
     device: str
+    stride: int = 0  # samples: a recogniser does nothing with less, so a worker holds less back
 
 
 class StageTotals(Struct):
@@ -166,5 +171,5 @@ class Status(Message):
 
 Request: TypeAlias = Speak | Say | Listen | Feed | Detect | Judge | Chat | Finish | Cancel | Call | Inspect
 Event: TypeAlias = (
-    Audio | Transcript | Progress | Activity | Verdict | Delta | Admitted | Done | Failed | Status
+    Audio | Transcript | Progress | Activity | Verdict | Delta | Admitted | Read | Done | Failed | Status
 )

@@ -22,6 +22,9 @@ class Urgency(enum.Enum):
     SPARE = enum.auto()  # takes what is left; deadlines only order it among its kind
 
 
+FIRM, DROPPABLE, SPARE = Urgency  # for the loops over jobs, where looking a member up would be half the work
+
+
 @dataclass(slots=True, eq=False)
 class Job:
     """One step of one stream."""
@@ -44,7 +47,7 @@ def others_turn(jobs: Collection[Job], last: str, now: float, cap: float) -> lis
 
     Lateness alone would rank a backlog ahead of everything, and so pass it on to other models' callers.
     """
-    due = [job for job in jobs if job.start_by < now + cap and job.urgency is Urgency.FIRM]
+    due = [job for job in jobs if job.start_by < now + cap and job.urgency is FIRM]
     behind = any(job.start_by < now - BACKLOG * cap and job.stage.model == last for job in due)
     if behind and any(job.stage.model != last for job in due):
         return [job for job in jobs if job.stage.model != last]
@@ -65,9 +68,9 @@ def choose(
     """
     timed, spare, dropped = [], [], []
     for job in sorted(jobs, key=attrgetter("start_by")):
-        if job.urgency is Urgency.SPARE:
+        if job.urgency is SPARE:
             spare.append(job)
-        elif job.urgency is Urgency.DROPPABLE and job.deadline < now:
+        elif job.urgency is DROPPABLE and job.deadline < now:
             dropped.append(job)
         else:
             timed.append(job)
@@ -77,7 +80,7 @@ def choose(
     if spare and (spare_is_due or not timed):
         return Choice(_fill(spare[0], (*spare, *timed), costs, now, cap, cap, max_rows), dropped)
 
-    firm = [job for job in timed if job.urgency is Urgency.FIRM]
+    firm = [job for job in timed if job.urgency is FIRM]
     # Admitted callers keep their audio: those who would hear a gap after one more batch go first.
     at_risk = sorted((job for job in firm if job.gap_at < now + cap), key=attrgetter("gap_at"))
     head = (at_risk or timed)[0]
@@ -89,7 +92,9 @@ def choose(
         return min(alone + max(slack, GRACE * cap), cap)
 
     rival = next((job.start_by for job in firm if job.stage is not head.stage), math.inf)
-    room = within(min(head.start_by, rival - alone) - now)
+    # Small batches for the sake of the oldest partial would only put all the others further behind.
+    kin = next((job.start_by for job in (*at_risk[:1], *firm) if job.stage is head.stage), math.inf)
+    room = within(min(kin, rival - alone) - now)
     # Jobs that are all late gain nothing by taking turns, unless that saves the first from a gap.
     late_room = within(head.gap_at - now) if head.gap_at >= now else cap
     others = [job for job in timed if job.gap_at >= now + cap]
@@ -108,11 +113,11 @@ def _fill(
     stage, cost, batch, size = head.stage, costs[head.stage], [head], head.size
     max_rows = min(max_rows, stage.max_rows)
     for job in jobs:
-        if len(batch) == max_rows:
+        if len(batch) == max_rows or size >= stage.max_size:
             break
         if job.stage is not stage or job is head or size + job.size > stage.max_size:
             continue
-        late = job.urgency is Urgency.FIRM and job.start_by <= now
+        late = job.urgency is FIRM and job.start_by <= now
         if cost.of(size + job.size) <= (late_room if late else room):
             batch.append(job)
             size += job.size

@@ -10,7 +10,7 @@ from typing import Any
 from antiphon.engine import metrics, policy
 from antiphon.engine.costs import Cost
 from antiphon.engine.messages import BatchRecord, StageTotals
-from antiphon.engine.policy import Job, Urgency
+from antiphon.engine.policy import DROPPABLE, FIRM, SPARE, Job, Urgency
 from antiphon.engine.stage import Stage, Step
 from antiphon.engine.tuning import Tuning
 from antiphon.errors import AntiphonError, Unavailable, place_of
@@ -90,7 +90,7 @@ class Scheduler:
 
     def hurry(self, task: Task) -> None:
         """Make the task due now."""
-        task.urgency, task.deadline = Urgency.FIRM, min(task.deadline, self._now())
+        task.urgency, task.deadline = FIRM, min(task.deadline, self._now())
         if self._withdraw(task):
             self._enqueue(task)
 
@@ -105,7 +105,7 @@ class Scheduler:
         queue, tuning = self._queues[lane], self.tuning
         if queue.retries:
             return queue.retries.popleft()
-        if not any(job.urgency is Urgency.SPARE for job in queue.ready):
+        if not any(job.urgency is SPARE for job in queue.ready):
             queue.spare_served_at = start
         spare_is_due = start - queue.spare_served_at > tuning.patience_seconds
         cap, in_turn = tuning.cap(lane), start < queue.turn_end
@@ -143,7 +143,7 @@ class Scheduler:
 
     def _take(self, queue: _Queue, jobs: list[Job], start: float) -> Batch:
         head = jobs[0]
-        batch = Batch(head.stage, [], [], None if head.urgency is Urgency.SPARE else head.start_by - start)
+        batch = Batch(head.stage, [], [], None if head.urgency is SPARE else head.start_by - start)
         # What is due now cannot be on time, so it counts as missed after the two batches in its way.
         overdue = start - 2 * self.tuning.cap(head.stage.lane)
         for job in jobs:
@@ -152,7 +152,7 @@ class Scheduler:
             task.job, task.begun = None, True
             batch.tasks.append(task)
             batch.steps.append(task.step)
-            if job.urgency is Urgency.SPARE:
+            if job.urgency is SPARE:
                 queue.spare_served_at = start
             elif job.gap_at < start or job.deadline < overdue:
                 batch.missed += 1
@@ -180,9 +180,9 @@ class Scheduler:
     def _enqueue(self, task: Task) -> None:
         step, urgency, deadline = task.step, task.urgency, task.deadline
         assert step
-        if urgency is Urgency.DROPPABLE and task.begun:
+        if urgency is DROPPABLE and task.begun:
             # Its state is half updated, so it runs to the end, but behind whatever was due before.
-            urgency, deadline = Urgency.FIRM, max(deadline, self._now())
+            urgency, deadline = FIRM, max(deadline, self._now())
         needs = self.costs[step.stage].of(step.size)
         if step.then:
             needs += self.costs[step.then[0]].of(step.then[1])
@@ -227,7 +227,7 @@ class Scheduler:
 
         # A device that runs small batches is always busy and far from full, so time alone is no measure.
         used = min(self.costs[stage].in_full_batches(size, self.tuning.cap(stage.lane)), seconds)
-        firm = sum(task.urgency is Urgency.FIRM for task in batch.tasks) / rows
+        firm = sum(task.urgency is FIRM for task in batch.tasks) / rows
         queue = self._queues[stage.lane]
         queue.load = min(queue.load_now(now) - firm * math.expm1(-used / LOAD_SECONDS), 1.0)
         queue.load_at = now

@@ -1,6 +1,7 @@
 """Turns audio and its voice activity into the segments of speech that a recogniser is given."""
 
 from collections import deque
+from collections.abc import Sequence
 
 import numpy as np
 
@@ -24,7 +25,7 @@ class Segment:
         self.length = 0
         self.speech_end = 0  # just past its last voiced window
         self.complete = False
-        self._buffer: Samples = np.empty(4 * LISTEN_RATE, np.float32)
+        self._buffer: Samples = np.empty(8 * LISTEN_RATE, np.float32)  # most never have to grow
 
     @property
     def samples(self) -> Samples:
@@ -50,9 +51,8 @@ class Segmenter:
     def paused(self) -> bool:
         return self._quiet >= PAUSE
 
-    def push(self, windows: Samples, probabilities: Samples) -> list[Segment]:
+    def push(self, windows: Samples, scores: Sequence[float]) -> list[Segment]:
         """Take the next windows [n, VAD_WINDOW], and return the segments that begin in them."""
-        scores = probabilities.tolist()
         talking = self.current if not self.paused and min(scores, default=0) >= SUSTAIN else None
         if talking and talking.length + windows.size < _NEARLY_FULL * self._max_samples:
             # Most audio arrives in the middle of a phrase, and is taken whole.

@@ -53,6 +53,7 @@ async def _link(
             async for requests in incoming:
                 for request in requests:
                     peer.handle(request)
+                outbox.put(m.Read(0))
     finally:
         for task in tasks:
             task.cancel()

@@ -30,8 +30,8 @@ class Stage(Generic[Input, Output]):
     """One batched model function.
 
     `launch` starts a batch and returns a function that waits for it and gives one output per input.
-    On CUDA it must not wait for the device: the next batch is launched, from the same thread, while
-    another thread collects this one, so it may not reuse host buffers that this one still needs.
+    One that `overlaps` is called on the event loop, and must not wait for the device. The next batch is
+    launched while a thread collects this one, so it may not reuse host buffers that this one still needs.
     Inference mode is per thread, so each of the two turns it on for itself.
 
     A batch that raises is run again in halves to find the job at fault. A stage must therefore leave

@@ -1,5 +1,6 @@
 """Attention state that grows a page at a time, and the tiles in which a batch reaches it."""
 
+import itertools
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -60,8 +61,8 @@ class PagePool:
 
 def stack_tables(tables: Sequence[Sequence[int]], rows: int, pages: int) -> NDArray[np.int64]:
     stacked = np.zeros((rows, pages), np.int64)
-    for row, table in enumerate(tables):
-        stacked[row, : len(table)] = table
+    held = np.arange(pages) < np.fromiter(map(len, tables), np.int64, len(tables))[:, None]
+    stacked[: len(tables)][held] = np.fromiter(itertools.chain.from_iterable(tables), np.int64)
     return stacked
 
 

@@ -14,6 +14,7 @@ from antiphon.models.host import Host
 from antiphon.models.mel import LogMel
 
 FRAMES = 800
+GPU_ROWS = 32  # in one batch
 
 # Starts a batch of clips, each at most TURN_SAMPLES long. What it returns waits for their probabilities.
 Network: TypeAlias = Callable[[Sequence[Samples]], Collect[float]]
@@ -23,7 +24,7 @@ class SmartTurn:
     def __init__(self, name: str, network: Network, device: str) -> None:
         self.device = device
         # On a CPU a batch saves nothing, and would make its first caller wait for its last.
-        rows = 32 if device == "cuda" else 1
+        rows = GPU_ROWS if device == "cuda" else 1
         self.stage = Stage(name, network, rows, rows, lane="turn", overlaps=device == "cuda")
 
     def judge(self, samples: Samples) -> Work[float]:
@@ -37,10 +38,10 @@ def mel_filters() -> Samples:
     return mel_filter_bank(201, 80, 0, LISTEN_RATE / 2, LISTEN_RATE, "slaney", "slaney").T.astype(np.float32)
 
 
-def padded(clips: Sequence[Samples]) -> Samples:
-    """[clips, TURN_SAMPLES]. The model was trained with the padding in front."""
-    batch = np.zeros((len(clips), TURN_SAMPLES), np.float32)
-    for row, clip in zip(batch, clips, strict=True):
+def padded(clips: Sequence[Samples], rows: int) -> Samples:
+    """[rows, TURN_SAMPLES]. The model was trained with the padding in front."""
+    batch = np.zeros((rows, TURN_SAMPLES), np.float32)
+    for row, clip in zip(batch, clips, strict=False):
         row[TURN_SAMPLES - len(clip) :] = clip
     return batch
 
@@ -56,7 +57,7 @@ def onnx_network(path: Path) -> Network:
 
     def run(clips: Sequence[Samples]) -> Collect[float]:
         # The padding counts toward the mean and the variance, as it did in training.
-        levelled = [(row - row.mean()) / np.sqrt(row.var() + 1e-7) for row in padded(clips)]
+        levelled = [(row - row.mean()) / np.sqrt(row.var() + 1e-7) for row in padded(clips, len(clips))]
         features = np.stack([log_mel(row)[:, :FRAMES] for row in levelled])
         (probabilities,) = session.run(None, {"input_features": features})
         return probabilities[:, 0].tolist
@@ -72,6 +73,5 @@ def load(spec: ModelSpec, host: Host) -> SmartTurn:
         model = SmartTurn(spec.id, TorchNetwork(read_weights(path), host.device), host.device)
     else:
         model = SmartTurn(spec.id, onnx_network(path), host.device)
-    for rows in (1, model.stage.max_rows):
-        model.stage.launch([np.zeros(1, np.float32)] * rows)()
+    model.stage.launch([np.zeros(1, np.float32)])()
     return model

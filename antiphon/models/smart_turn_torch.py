@@ -13,12 +13,14 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
+from antiphon.engine.graphs import Graphs, bucket, ladder
 from antiphon.engine.interfaces import Samples
 from antiphon.engine.stage import Collect
 from antiphon.models.mel import FFT, HOP
-from antiphon.models.smart_turn import FRAMES, mel_filters, padded
+from antiphon.models.smart_turn import FRAMES, GPU_ROWS, mel_filters, padded
 
 _LAYERS, _HEADS = 4, 6
+_ROWS = ladder(1, GPU_ROWS, 2)
 _MATRICES = (*(f"self_attn.{name}_proj" for name in ("q", "k", "v", "out")), "fc1", "fc2")
 
 
@@ -43,7 +45,6 @@ def read_weights(path: Path) -> dict[str, Samples]:
 
 class TorchNetwork:
     def __init__(self, weights: dict[str, Samples], device: str) -> None:
-        self._device = device
         self._dtype = torch.float16 if device == "cuda" else torch.float32
         self._weights = {
             name: torch.tensor(np.ascontiguousarray(weight), dtype=self._dtype, device=device)
@@ -52,25 +53,16 @@ class TorchNetwork:
         basis = torch.fft.rfft(torch.diag(torch.hann_window(FFT, dtype=torch.float64)))
         self._basis = torch.cat([basis.real, basis.imag], 1).to(device, torch.float32)
         self._filters = torch.tensor(mel_filters().T.copy(), device=device)
-        self._stream = torch.cuda.Stream(priority=-1) if device == "cuda" else None
-        if self._stream:
-            self._stream.wait_stream(torch.cuda.current_stream())
+        self._graphs = Graphs(device, urgent=True)
+        for rows in reversed(_ROWS):
+            self._graphs.capture(self._judge, padded([], rows))
 
-    @torch.inference_mode()
     def __call__(self, clips: Sequence[Samples]) -> Collect[float]:
-        with torch.cuda.stream(self._stream):
-            batch = torch.from_numpy(padded(clips))
-            if self._stream:
-                batch = batch.pin_memory().to(self._device, non_blocking=True)
-            finished = self._classify(self._encode(self._features(batch))).to("cpu", non_blocking=True)
-            copied = self._stream.record_event(torch.cuda.Event(blocking=True)) if self._stream else None
+        collect = self._graphs.launch(self._judge, padded(clips, bucket(len(clips), _ROWS)))
+        return lambda: collect()[0][: len(clips)].tolist()
 
-        def collect() -> list[float]:
-            if copied:
-                copied.synchronize()
-            return finished.tolist()
-
-        return collect
+    def _judge(self, batch: Tensor) -> tuple[Tensor]:
+        return (self._classify(self._encode(self._features(batch))),)
 
     def _features(self, batch: Tensor) -> Tensor:
         """[clips, FRAMES, mels]"""

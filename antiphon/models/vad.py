@@ -20,81 +20,72 @@ from antiphon.models.host import Host
 Floats: TypeAlias = NDArray[np.float32]
 Weights: TypeAlias = dict[str, Floats]
 
-_CONTEXT = 64  # samples of the window before
-_WIDTH = 128  # of the LSTM
-_STEP_WINDOWS = 64  # a file is scored in steps of this many, so that live callers get in between
+CONTEXT = 64  # samples of the window before
+WIDTH = 128  # of the LSTM
+GPU_WINDOWS = 4096  # in one batch
+STEP_WINDOWS = 64  # a file is scored in steps of this many, so that live callers get in between
 # The samples in each of a window's four spectra. The last reaches past the end, which is mirrored.
-_FRAMES = np.lib.stride_tricks.sliding_window_view(
-    np.pad(np.arange(_CONTEXT + VAD_WINDOW), (0, 64), "reflect"), 256
+FRAMES = np.lib.stride_tricks.sliding_window_view(
+    np.pad(np.arange(CONTEXT + VAD_WINDOW), (0, 64), "reflect"), 256
 )[::128].copy()
 
 
 @dataclass(frozen=True)
 class Batch:
-    """Callers are in order of falling length."""
-
-    windows: Floats  # [all windows, _CONTEXT + VAD_WINDOW], caller after caller
-    memory: Floats  # [hidden and cell, callers, _WIDTH]
+    windows: Floats  # [all windows, CONTEXT + VAD_WINDOW], caller after caller
+    memory: Floats  # [hidden and cell, callers, WIDTH]
     rows: NDArray[np.int64]  # [time, callers]: which of `windows`, or 0 past a caller's end
-    present: NDArray[np.bool_]  # [time, callers]
+    lengths: NDArray[np.int64]  # [callers]
 
 
-# Starts a batch. What it returns waits for the probabilities of `rows[present]` and the new memory.
+# Starts a batch. What it returns waits for the probabilities of `rows` and the new memory.
 Network: TypeAlias = Callable[[Batch], Callable[[], tuple[Floats, Floats]]]
 
 
 class Detection:
-    def __init__(self, stage: Stage[tuple[Samples, Floats], tuple[Samples, Floats]]) -> None:
+    def __init__(self, stage: Stage[tuple[Samples, bytes], tuple[list[float], bytes]]) -> None:
         self._stage = stage
-        self._state = np.zeros(2 * _WIDTH + _CONTEXT, np.float32)
+        self._state = np.zeros(2 * WIDTH + CONTEXT, np.float32).tobytes()
 
-    def score(self, windows: Samples) -> Work[Samples]:
-        scores = np.empty(len(windows), np.float32)
-        for start in range(0, len(windows), _STEP_WINDOWS):
-            part = windows[start : start + _STEP_WINDOWS]
-            step = Step(self._stage, (part, self._state), len(part))
-            scores[start : start + _STEP_WINDOWS], self._state = yield step
+    def score(self, windows: Samples) -> Work[list[float]]:
+        scores: list[float] = []
+        for start in range(0, len(windows), STEP_WINDOWS):
+            part = windows[start : start + STEP_WINDOWS]
+            more, self._state = yield Step(self._stage, (part, self._state), len(part))
+            scores += more
         return scores
-
-    def close(self) -> None:
-        pass
 
 
 class Silero:
     def __init__(self, network: Network, on_gpu: bool) -> None:
         self._network = network
-        rows, size = (4096, 16_384) if on_gpu else (128, 512)
+        rows, size = (GPU_WINDOWS // 2, GPU_WINDOWS) if on_gpu else (128, 512)
         self.stage = Stage("vad", self._launch, rows, size, lane="vad", overlaps=on_gpu)
 
     def open(self) -> Detection:
         return Detection(self.stage)
 
-    def _launch(self, inputs: Sequence[tuple[Samples, Floats]]) -> Collect[tuple[Samples, Floats]]:
-        order = np.argsort([-len(part) for part, _ in inputs], kind="stable")
-        parts, states = zip(*(inputs[i] for i in order.tolist()), strict=True)
-        state = np.array(states)
-        lengths = np.array([len(part) for part in parts])
+    def _launch(self, inputs: Sequence[tuple[Samples, bytes]]) -> Collect[tuple[list[float], bytes]]:
+        parts, states = zip(*inputs, strict=True)
+        state = np.frombuffer(b"".join(states), np.float32).reshape(len(states), -1)
+        counts = [len(part) for part in parts]
+        lengths = np.array(counts)
         ends = np.cumsum(lengths)
         starts = ends - lengths
 
-        windows = np.empty((ends[-1], _CONTEXT + VAD_WINDOW), np.float32)
-        np.concatenate(parts, out=windows[:, _CONTEXT:])
-        windows[1:, :_CONTEXT] = windows[:-1, -_CONTEXT:]
-        windows[starts, :_CONTEXT] = state[:, -_CONTEXT:]
-        memory = np.stack([state[:, :_WIDTH], state[:, _WIDTH:-_CONTEXT]])
-        time = np.arange(lengths[0])[:, None]
-        present = time < lengths
-        rows = (starts + time) * present
-        wait = self._network(Batch(windows, memory, rows, present))
+        windows = np.empty((ends[-1], CONTEXT + VAD_WINDOW), np.float32)
+        np.concatenate(parts, out=windows[:, CONTEXT:])
+        windows[1:, :CONTEXT] = windows[:-1, -CONTEXT:]
+        windows[starts, :CONTEXT] = state[:, -CONTEXT:]
+        memory = np.stack([state[:, :WIDTH], state[:, WIDTH:-CONTEXT]])
+        time = np.arange(max(counts))[:, None]
+        wait = self._network(Batch(windows, memory, (starts + time) * (time < lengths), lengths))
 
-        def collect() -> list[tuple[Samples, Floats]]:
-            scores = np.empty(len(windows), np.float32)
-            scores[rows[present]], (hidden, cell) = wait()
-            state = np.hstack([hidden, cell, windows[ends - 1, -_CONTEXT:]])
-            back = np.argsort(order)
-            spans = zip(back.tolist(), starts[back].tolist(), ends[back].tolist(), strict=True)
-            # Copied, or a caller that falls silent would keep its whole batch's state alive.
-            return [(scores[start:end], state[i].copy()) for i, start, end in spans]
+        def collect() -> list[tuple[list[float], bytes]]:
+            scores, (hidden, cell) = wait()
+            states = np.hstack([hidden, cell, windows[ends - 1, -CONTEXT:]])
+            callers = zip(scores.T.tolist(), counts, states, strict=True)
+            return [(padded[:count], state.tobytes()) for padded, count, state in callers]
 
         return collect
 
@@ -108,7 +99,7 @@ def read_weights() -> Weights:
     weights["basis"] = stored["stft_conv.weight"][:, 0].T
     weights["head"] = stored["final_conv.weight"][0]
     weights["head_bias"] = stored["final_conv.bias"]
-    length = len(_FRAMES)
+    length = len(FRAMES)
     for layer, stride in enumerate((1, 2, 2, 1), 1):
         kernel = stored[f"conv{layer}.weight"]  # [out, in, tap]
         centres = np.arange(0, length, stride)
@@ -153,7 +144,7 @@ def onnx_network(weights: Weights) -> Network:
         return np.concatenate([np.split(weights[name], 4)[i] for i in (0, 3, 1, 2)])  # ONNX: i, o, f, c
 
     constants: dict[str, np.ndarray] = {k: v for k, v in weights.items() if not k.endswith(("_ih", "_hh"))}
-    constants |= {"frames": _FRAMES, "W": gates("weight_ih")[None], "R": gates("weight_hh")[None]}
+    constants |= {"frames": FRAMES, "W": gates("weight_ih")[None], "R": gates("weight_hh")[None]}
     constants["biases"] = np.concatenate([gates("bias_ih"), gates("bias_hh")])[None]
     model = onnx.parser.parse_model(_GRAPH)
     model.graph.initializer.extend(onnx.numpy_helper.from_array(v, name) for name, v in constants.items())
@@ -162,61 +153,20 @@ def onnx_network(weights: Weights) -> Network:
     session = onnxruntime.InferenceSession(model.SerializeToString(), options, ["CPUExecutionProvider"])
 
     def run(batch: Batch) -> Callable[[], tuple[Floats, Floats]]:
-        lengths = batch.present.sum(0, dtype=np.int32)
-        inputs = {"windows": batch.windows, "rows": batch.rows, "lengths": lengths}
+        inputs = {"windows": batch.windows, "rows": batch.rows, "lengths": batch.lengths.astype(np.int32)}
         scores, *memory = session.run(None, inputs | {"h": batch.memory[:1], "c": batch.memory[1:]})
-        return lambda: (scores[:, 0, :, 0][batch.present], np.concatenate(memory))
-
-    return run
-
-
-def torch_network(weights: Weights, device: str) -> Network:
-    """For the GPU, on a stream of its own. Matrix products need no plan for a new batch size."""
-    import torch
-
-    on_device = {name: torch.tensor(weight, device=device) for name, weight in weights.items()}
-    frames = torch.tensor(_FRAMES, device=device)
-    lstm = torch.nn.LSTM(_WIDTH, _WIDTH, device=device).eval()
-    lstm.load_state_dict({name: on_device[name.removesuffix("_l0")] for name in lstm.state_dict()})
-    stream = torch.cuda.Stream(priority=-1) if device == "cuda" else None
-    if stream:
-        stream.wait_stream(torch.cuda.current_stream())
-
-    def upload(array: np.ndarray) -> torch.Tensor:
-        tensor = torch.from_numpy(array)
-        return tensor.pin_memory().to(device, non_blocking=True) if stream else tensor
-
-    @torch.inference_mode()
-    def run(batch: Batch) -> Callable[[], tuple[Floats, Floats]]:
-        with torch.cuda.stream(stream):
-            spectra = upload(batch.windows)[:, frames] @ on_device["basis"]
-            x = torch.hypot(*spectra.chunk(2, dim=2)).flatten(1)
-            for layer in range(1, 5):
-                x = torch.addmm(on_device[f"bias{layer}"], x, on_device[f"matrix{layer}"]).relu_()
-            packed = torch.nn.utils.rnn.PackedSequence(
-                x[upload(batch.rows[batch.present])], torch.from_numpy(batch.present.sum(1))
-            )
-            output, memory = lstm(packed, upload(batch.memory).split(1))
-            logits = torch.addmm(on_device["head_bias"], output.data.relu(), on_device["head"])
-            scores = logits[:, 0].sigmoid().to("cpu", non_blocking=True)
-            memory = torch.cat(memory).to("cpu", non_blocking=True)
-            copied = stream.record_event(torch.cuda.Event(blocking=True)) if stream else None
-
-        def wait() -> tuple[Floats, Floats]:
-            if copied:
-                copied.synchronize()
-            return scores.numpy(), memory.numpy()
-
-        return wait
+        return lambda: (scores[:, 0, :, 0], np.concatenate(memory))
 
     return run
 
 
 def load(host: Host) -> Silero:
-    on_gpu = host.device == "cuda"
-    weights = read_weights()
-    silero = Silero(torch_network(weights, host.device) if on_gpu else onnx_network(weights), on_gpu)
-    step = next(silero.open().score(np.zeros((4, VAD_WINDOW), np.float32)))
-    for callers in (1, min(host.max_streams, silero.stage.max_rows)):
-        silero.stage.launch([step.input] * callers)()
+    if host.device == "cuda":
+        from antiphon.models.vad_torch import TorchNetwork
+
+        silero = Silero(TorchNetwork(read_weights(), host.device), on_gpu=True)
+    else:
+        silero = Silero(onnx_network(read_weights()), on_gpu=False)
+    step = next(silero.open().score(np.zeros((STEP_WINDOWS, VAD_WINDOW), np.float32)))
+    silero.stage.launch([step.input] * 2)()
     return silero

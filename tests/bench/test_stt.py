@@ -1,11 +1,14 @@
 import argparse
 import asyncio
+import multiprocessing
+import os
+import signal
 import time
 
 import pytest
 
 from antiphon import audio
-from antiphon.bench import stt, stt_callers, stt_clips
+from antiphon.bench import generators, stt, stt_callers, stt_clips
 from antiphon.errors import InvalidInput
 from antiphon.models import checks
 from antiphon.models.host import Host
@@ -26,10 +29,17 @@ async def test_moonshine_is_scored_beside_transformers_and_a_stall_is_reported(t
     listing = f"a b.wav\t{phrase.upper().replace('RAINING', 'SNOWING')}\r\n\r\n"
     (tmp_path / "transcripts.tsv").write_bytes(listing.encode("utf-8-sig"))
 
+    def pause(process):
+        if process.is_alive():
+            os.kill(process.pid, signal.SIGSTOP)
+            time.sleep(0.3)
+            os.kill(process.pid, signal.SIGCONT)
+
     def stall(progress):
         if progress.startswith("Streaming"):
+            [generator] = (each for each in multiprocessing.active_children() if each.name == generators.NAME)
             for second in range(1, 30):
-                asyncio.get_running_loop().call_later(second, time.sleep, 0.3)
+                asyncio.get_running_loop().call_later(second, pause, generator)
 
     host = Host("cpu", support.CACHE_DIR, tiny.models_dir, report=stall)
     report = await measure(host, "--audio", tmp_path, "--streams", 3)

@@ -7,15 +7,15 @@ from antiphon import audio
 from antiphon.engine import local
 from antiphon.engine.interfaces import VAD_WINDOW, Models
 from antiphon.errors import InvalidInput
-from antiphon.models import checks, loading, vad
+from antiphon.models import checks, loading
 from tests import recordings, support
 
 TURN = "smart-turn/v3.2"
 
 
 @pytest.fixture(scope="module")
-def models(host):
-    return Models(turn={TURN: support.model(TURN)}, vad=vad.load(host))
+def models():
+    return Models(turn={TURN: support.model(TURN)}, vad=support.detector())
 
 
 @pytest.fixture(scope="module")

@@ -73,3 +73,26 @@ async def test_refusals_keep_their_kind_across_the_link(engine, socket):
         streams = [client.speak("tones", "", 1.0, live=True) for _ in range(51)]
         with pytest.raises(Overloaded):
             await anext(streams[-1])
+
+
+async def test_a_stalled_engine_is_sent_few_messages_and_loses_no_request(engine, socket, monkeypatch):
+    sizes, going = [], asyncio.Event()
+
+    async def stalled(engine, incoming, context, serve=service._link):
+        async def held():
+            await going.wait()
+            async for requests in incoming:
+                sizes.append(len(requests))
+                yield requests
+
+        await serve(engine, held(), context)
+
+    monkeypatch.setattr(service, "_link", stalled)
+    async with service.listening(engine, socket), link.connect([socket]) as client:
+        await client.wait_ready()
+        for _ in range(30):
+            client.speak("tones", "", 1.0, live=True)
+            await asyncio.sleep(0.002)
+        going.set()
+        await until(lambda: engine.stream_count == 30)
+    assert len(sizes) <= link.UNREAD_MESSAGES + 1

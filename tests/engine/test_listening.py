@@ -2,7 +2,6 @@
 
 import asyncio
 import contextlib
-import functools
 import io
 
 import numpy as np
@@ -12,13 +11,13 @@ import soxr
 
 from antiphon import audio
 from antiphon.engine import listening as streams
-from antiphon.engine import local
+from antiphon.engine import local, messages
 from antiphon.engine.interfaces import Models
 from antiphon.engine.stage import Stage, Step, blocking
 from antiphon.errors import InvalidInput, Overloaded
-from antiphon.models import vad
 from tests import support
 from tests.recordings import REFERENCE_ERROR_RATES, error_rate, normalise, read, silence
+from tests.support import detector
 
 TINY, BASE = "whisper/tiny", "whisper/base"
 RATE = audio.LISTEN_RATE
@@ -42,11 +41,6 @@ FILES = {
     "MP3": ("MP3", None, 44_100, 2, 5),
     "Ogg": ("OGG", "VORBIS", 44_100, 1, 5),
 }
-
-
-@functools.cache
-def detector():
-    return vad.load(support.host())
 
 
 class Listener:
@@ -110,7 +104,7 @@ def without_pauses(path):
     pcm = read(path)
     windows = pcm[: len(pcm) // 512 * 512].reshape(-1, 512)
     [(_, scores)] = support.run_together([detector().open().score(audio.to_samples(windows))])
-    return windows[np.convolve(scores > 0.5, np.ones(5), "same") > 0].ravel()
+    return windows[np.convolve(np.array(scores) > 0.5, np.ones(5), "same") > 0].ravel()
 
 
 async def keep_quiet(stream):
@@ -256,6 +250,17 @@ async def test_an_incremental_recogniser_gets_growing_audio_and_one_final(clear)
     assert is_final and final.text == f"{len(whole)} samples"
     assert all(not is_final and np.array_equal(part, whole[: len(part)]) for part, is_final in partials)
     assert recorder.open_segments == 0
+
+
+async def test_frames_too_short_to_score_cross_the_link_together(clear):
+    pcm, recorder, sent = read(next(iter(clear))), Recorder(incremental=True), []
+    async with listening(recorder) as listener:
+        [link] = listener.client.links
+        link.send = lambda request, send=link.send: sent.append(request) or send(request)
+        await listener.call(pcm, frame=FRAME // 5)
+    feeds = [each.pcm for each in sent if isinstance(each, messages.Feed)]
+    assert b"".join(feeds) == pcm.tobytes()
+    assert all(0.25 < len(feed) / 2 / RATE <= 0.31 for feed in feeds[:-1])
 
 
 async def test_a_long_recording_holds_few_slots_and_waits_for_them(clear, monkeypatch):

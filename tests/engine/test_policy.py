@@ -65,6 +65,12 @@ def test_a_partial_never_makes_a_firm_job_late():
     assert batch_of(partial, job(SPEAK, 30)) == [partial]
 
 
+def test_a_backlog_of_partials_gets_full_batches_unless_a_final_is_near():
+    partials = [job(LISTEN, 1 + index, size=8, urgency=Urgency.DROPPABLE) for index in range(5)]
+    assert batch_of(*partials) == partials
+    assert batch_of(*partials, final := job(LISTEN, 8)) == [*partials[:2], final]
+
+
 def test_spare_work_goes_last_until_it_is_due():
     spare, firm = job(SPEAK, -100, urgency=Urgency.SPARE), job(LISTEN, 50)
     assert batch_of(spare, firm) == [firm]

@@ -8,7 +8,7 @@ import torch
 
 from antiphon import audio
 from antiphon.engine.interfaces import VAD_WINDOW
-from antiphon.models import vad
+from antiphon.models import vad, vad_torch
 from tests import support
 
 PHONEMES = "ɪz ˈɛnɪbˌɒdi ðˈeə? aɪ wʊd lˈaɪk tə bˈʊk ɐ tˈeɪbəl."
@@ -47,18 +47,13 @@ def expected(calls):
 )
 def detector(request):
     if request.param == "torch on the cpu":
-        return vad.Silero(vad.torch_network(vad.read_weights(), "cpu"), on_gpu=False)
+        return vad.Silero(vad_torch.TorchNetwork(vad.read_weights(), "cpu"), on_gpu=False)
     return vad.load(support.host(request.param))
-
-
-def assert_close(detector, scores, expected):
-    # cuDNN's LSTM multiplies in TF32.
-    np.testing.assert_allclose(scores, expected, atol=2e-2 if detector.stage.overlaps else 1e-4)
 
 
 def test_one_caller_equals_the_packages_model(detector, calls, expected):
     [(_, scores)] = support.run_together([detector.open().score(calls[1])])
-    assert_close(detector, scores, expected[1])
+    np.testing.assert_allclose(scores, expected[1], atol=1e-4)
 
 
 def test_a_churning_batch_equals_the_packages_model(detector, calls, expected):
@@ -71,7 +66,7 @@ def test_a_churning_batch_equals_the_packages_model(detector, calls, expected):
         works = [detections[i].score(part) for i, part in zip(joined, parts, strict=True)]
         for i, (_, more) in zip(joined, support.run_together(works), strict=True):
             scores[i].extend(more)
-    assert_close(detector, scores, expected)
+    np.testing.assert_allclose(scores, expected, atol=1e-4)
 
 
 def test_a_batch_can_be_run_again(detector, calls):

@@ -58,7 +58,7 @@ async def _cut(engine: EngineClient, blocks: Iterator[Pcm]) -> AsyncGenerator[tu
     with engine.detect() as detecting:
         while (pcm := await asyncio.to_thread(next, batches, None)) is not None:
             detecting.feed(pcm.tobytes())
-            scores = np.array((await anext(detecting)).scores, np.float32)
+            scores = (await anext(detecting)).scores
             for cut in cutter.push(to_samples(pcm).reshape(-1, VAD_WINDOW), scores):
                 yield cut
     if cutter.current:
@@ -84,7 +84,7 @@ class _Cutter:
         self._segmenter = Segmenter(MAX_SECONDS)
         self._windows = self._voiced_until = 0
 
-    def push(self, windows: Samples, scores: Samples) -> Iterator[tuple[Phrase, Segment]]:
+    def push(self, windows: Samples, scores: list[float]) -> Iterator[tuple[Phrase, Segment]]:
         for at in range(len(windows)):
             self._windows += 1
             speech_end = self.current[1].speech_end if self.current else 0

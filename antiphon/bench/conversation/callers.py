@@ -2,7 +2,6 @@
 
 import asyncio
 import contextlib
-import gc
 import random
 import time
 from array import array
@@ -16,6 +15,7 @@ from antiphon.bench.conversation.lines import LINES, Line
 from antiphon.bench.conversation.turns import Turn
 from antiphon.bench.conversation.workload import BARGE_AFTER_SECONDS, PAUSE_SECONDS, TURN_SECONDS, Workload
 from antiphon.bench.target import Target
+from antiphon.engine import interpreter
 from antiphon.errors import AntiphonError, Overloaded
 
 _LONGEST_REPLY_SECONDS = 300
@@ -40,8 +40,7 @@ class Heard:
 
 
 def generate(plan: Plan, callers: Sequence[int]) -> Heard:
-    gc.collect()
-    gc.freeze()  # a full collection would be timed as the server's delay
+    interpreter.settle()  # a full collection would be timed as the server's delay
     return uvloop.run(_generate(plan, callers))
 
 

@@ -4,11 +4,12 @@ import re
 
 # What a listener says to keep a speaker going. Recognisers spell hums and coughs with "h", "m" and vowels.
 _BACKCHANNEL = re.compile(
-    r"(?:(?:[aeiou]*[hm][aeiouhm]*|yeah|yes|yep|yup|ok|okay|(?:all? ?)?right|sure|wow|cool|i see|got it"
-    r"|thanks|thank you|you|coughs?|ugh|er) )*"
+    r"(?:(?:[aeiou]*[hm][aeiouhm]*|yeah|yes|yep|yup|ok|okay|(?:all? ?)?right|sure|wow|cool"
+    r"|i see|got it|thanks|thank you|you|coughs?|ugh|er) )*"
 )
 _OBJECTION = re.compile(
-    r"^\W*(?:hello|hey)\b|\b(?:no|not|wait|stop|(?:hold|hang) (?:on|up)|sorry|pardon|excuse|actually|cancel)\b"
+    r"^\W*(?:hello|hey)\b"
+    r"|\b(?:no|not|wait|stop|(?:hold|hang) (?:on|up)|sorry|pardon|excuse|actually|cancel)\b"
 )
 _LEADING_ON = re.compile(
     r"(?:\b(?:the|an|and|or|but|because|if|whether|than|my|your|our|their|of|to|for|with|from|um+|uh+)\W*|,)$",

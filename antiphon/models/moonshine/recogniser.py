@@ -18,7 +18,7 @@ from antiphon.models.moonshine.sizing import FRAME, Sizing, token_limit
 from antiphon.models.moonshine.weights import Weights
 from antiphon.models.paged import TILE, Cache, PagePool, Tiling
 
-Update: TypeAlias = tuple[Chunk | None, Draft]
+Update: TypeAlias = tuple[Chunk | None, Draft | None]
 
 _RESERVE = 0.1  # of the pages; only segments that are already open may take it
 _CPU_TILES = 64  # in one batch
@@ -53,9 +53,8 @@ class Moonshine:
             self._graphs.capture(self.decoder, *self.decoder.batch([], padding))
             self._graphs.capture(self.encoder, *self.encoder.batch([], padding))
 
-        # Sizes are in tiles. A partial or a final is usually one step of the second stage.
+        # Sizes are in tiles. A partial or a final is usually one step.
         most, overlaps = max(sizing.buckets, default=_CPU_TILES), self._graphs.overlaps
-        self.encode = Stage("moonshine.encode", self._encode, most, most, sizing.lane, overlaps)
         self.update = Stage("moonshine.update", self._update, most, most, sizing.lane, overlaps)
 
     def open(self) -> "Segment":
@@ -63,23 +62,22 @@ class Moonshine:
             raise Overloaded("The memory for speech recognition is nearly full. Try again shortly.")
         return Segment(self)
 
-    def _encode(self, chunks: Sequence[Chunk]) -> Collect[None]:
-        tiling = Tiling.cut([chunk.end - chunk.start for chunk in chunks], self.sizing.buckets)
-        wait = self._graphs.launch(self.encoder, *self.encoder.batch(chunks, tiling))
+    def _update(self, updates: Sequence[Update]) -> Collect[list[int]]:
+        buckets = self.sizing.buckets
+        if chunks := [chunk for chunk, _ in updates if chunk]:
+            tiling = Tiling.cut([chunk.end - chunk.start for chunk in chunks], buckets)
+            wait = self._graphs.launch(self.encoder, *self.encoder.batch(chunks, tiling))
+        if drafts := [draft for _, draft in updates if draft]:
+            tiling = Tiling.cut([len(draft.tokens) - draft.checked for draft in drafts], buckets)
+            # Queued behind the encoder, so one wait serves both.
+            wait = self._graphs.launch(self.decoder, *self.decoder.batch(drafts, tiling))
 
-        def collect() -> list[None]:
-            wait()
-            return [None] * len(chunks)
+        def collect() -> list[list[int]]:
+            outputs = wait()
+            decoded = iter(outputs[0][: len(drafts)].tolist() if drafts else ())
+            return [next(decoded) if draft else [] for _, draft in updates]
 
         return collect
-
-    def _update(self, updates: Sequence[Update]) -> Collect[list[int]]:
-        if chunks := [chunk for chunk, _ in updates if chunk]:
-            self._encode(chunks)  # the decoder is queued behind it, so one wait serves both
-        drafts = [draft for _, draft in updates]
-        tiling = Tiling.cut([len(draft.tokens) - draft.checked for draft in drafts], self.sizing.buckets)
-        wait = self._graphs.launch(self.decoder, *self.decoder.batch(drafts, tiling))
-        return lambda: wait()[0][: len(drafts)].tolist()
 
 
 class Segment:
@@ -123,7 +121,7 @@ class Segment:
         heard = ticks - encoder.lookahead  # the frames that will have left the encoder
         while ticks - self._ticks > (encoder.max_ticks if heard > 0 else 0):
             end = min(ticks, self._ticks + encoder.max_ticks)
-            yield Step(model.encode, chunk(end), _tiles(end - self._ticks), then=(model.update, 2))
+            yield Step(model.update, (chunk(end), None), _tiles(end - self._ticks), then=(model.update, 2))
             self._ticks = end
         if heard > 0:
             yield from self._decode(chunk(ticks) if ticks > self._ticks else None, heard, limit)

@@ -53,7 +53,7 @@ def test_a_chunk_takes_the_same_operations_at_second_55_as_at_second_5(toy):
     model.pages.grow(pages, 3_000)
     for start in (250, 2_750):
         with Operations() as watched:
-            model.encode.launch([encoder.Chunk(0, samples, start + 16, pages, start, start + 16)])()
+            model.update.launch([(encoder.Chunk(0, samples, start + 16, pages, start, start + 16), None)])()
         operations.append(watched.seen)
     assert len(operations[0]) > 100
     assert operations[0] == operations[1]

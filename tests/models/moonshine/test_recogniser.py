@@ -80,7 +80,7 @@ def test_a_draft_is_checked_at_once_and_survives_an_early_revision(toy, edit, up
     segment.tokens = [*wanted[:3], *edit, *wanted[4 : -decoder.STEPS + 1]]
     steps, _ = steps_of(segment.transcribe(noise(64_000), final=True))
     assert segment.tokens == wanted
-    assert sum(step.stage is model.update for step in steps) == updates
+    assert sum(step.input[1] is not None for step in steps) == updates
 
 
 @pytest.mark.parametrize("length", [0, 79])

@@ -14,7 +14,7 @@ from antiphon.bench.scripted_llm import ScriptedLlm
 from antiphon.engine import local
 from antiphon.engine.interfaces import Models
 from antiphon.errors import Unavailable
-from antiphon.models import checks, moonshine, vad
+from antiphon.models import checks, moonshine
 from antiphon.models.host import Host
 from tests import recordings, support
 from tests.models.moonshine import fitted, oracle
@@ -73,7 +73,7 @@ async def test_callers_get_their_own_partials_and_finals_through_the_socket(tiny
 
 
 async def transcribe(model, host, clips):
-    async with local.run(Models(stt={MODEL: model}, vad=vad.load(host))) as engine:
+    async with local.run(Models(stt={MODEL: model}, vad=support.detector())) as engine:
         return [await engine.transcribe(MODEL, [pcm]) for pcm in clips]
 
 
