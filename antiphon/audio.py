@@ -30,12 +30,13 @@ _SELF_CONTAINED = {
 }
 _UNKNOWN_SIZE = 0xFFFF_FFFF
 _PLACEHOLDER_SIZES = 0x7FFF_0000  # what programs that stream a WAV put in its header, and upward
-# Container, codec and bits a second.
+_READ_BYTES = 2**14  # at a time. A WAV's packets are otherwise so small that Python is most of their cost
+# Container, codec and its options. Encoding can take longer than a GPU's synthesis, so effort is turned down.
 _CODECS = {
-    "mp3": ("mp3", "libmp3lame", 64_000),
-    "flac": ("flac", "flac", 0),
-    "opus": ("ogg", "libopus", 48_000),
-    "aac": ("adts", "aac", 64_000),
+    "mp3": ("mp3", "libmp3lame", {"b": "64k", "compression_level": "7"}),
+    "flac": ("flac", "flac", {}),
+    "opus": ("ogg", "libopus", {"b": "48k", "compression_level": "5"}),
+    "aac": ("adts", "aac", {"b": "64k", "aac_coder": "fast"}),
 }
 
 
@@ -76,7 +77,10 @@ def decode(
 @contextlib.contextmanager
 def _open(file: BinaryIO) -> Iterator[av.container.InputContainer]:
     try:
-        container = av.open(file, "r", container_options=_SELF_CONTAINED, metadata_errors="ignore")
+        options = _SELF_CONTAINED | {"max_size": str(_READ_BYTES)}
+        container = av.open(
+            file, "r", container_options=options, metadata_errors="ignore", buffer_size=_READ_BYTES
+        )
     except (av.FFmpegError, OSError) as error:
         raise InvalidInput(
             "The file is not audio in a known format (WAV, FLAC, MP3, Ogg, WebM, M4A, AAC, AIFF), "
@@ -141,13 +145,13 @@ class _Pipe:
 
 class _Compressor:
     def __init__(self, file: io.BytesIO | _Pipe, format: Format, rate: int) -> None:
-        container, codec, bit_rate = _CODECS[format]
+        container, codec, settings = _CODECS[format]
         # Ogg would otherwise hold back a second of audio for each page.
         options = {"page_duration": "100000"} if container == "ogg" else {}
         self._container = av.open(file, "w", container, container_options=options)
         rates = av.Codec(codec, "w").audio_rates or [rate]
         coded_rate = min((option for option in rates if option >= rate), default=max(rates))
-        stream = self._container.add_stream(codec, coded_rate, layout="mono", bit_rate=bit_rate)
+        stream = self._container.add_stream(codec, coded_rate, dict(settings), layout="mono")
         assert isinstance(stream, av.AudioStream)
         self._stream = stream
         self._rate = rate
