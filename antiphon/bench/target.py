@@ -1,7 +1,7 @@
 """The server that a benchmark drives, and how a benchmark asks for one to be started."""
 
 import enum
-from collections.abc import Awaitable, Callable
+from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import AbstractAsyncContextManager
 from dataclasses import dataclass, field
 from typing import Any, Protocol
@@ -24,23 +24,28 @@ class Target:
     url: str
     origin: str  # that callers claim
     key: str = field(repr=False)
+    grpc: str = ""  # HOST:PORT
 
-    async def request(self, http: aiohttp.ClientSession, method: str, path: str, body: Any = None) -> bytes:
+    async def stream(
+        self, http: aiohttp.ClientSession, method: str, path: str, **body: Any
+    ) -> AsyncIterator[bytes]:
         """Raises Overloaded if the server is too busy, and Unavailable for any other failure."""
         headers = {"Authorization": f"Bearer {self.key}"}
         try:
             async with http.request(
-                method, self.url + path, json=body, headers=headers, allow_redirects=False
+                method, self.url + path, headers=headers, allow_redirects=False, **body
             ) as response:
-                content = await response.read()
+                if response.status >= 300:
+                    kind = Overloaded if response.status in (429, 503) else Unavailable
+                    reason = (await response.read())[:200].decode(errors="replace")
+                    raise kind(f"{method} {path} answered {response.status}: {reason}")
+                async for part in response.content.iter_any():
+                    yield part
         except (aiohttp.ClientError, TimeoutError) as error:
             raise Unavailable(f"{method} {path} got no answer: {str(error) or 'it timed out'}") from None
-        if response.status >= 300:
-            kind = Overloaded if response.status in (429, 503) else Unavailable
-            raise kind(
-                f"{method} {path} answered {response.status}: {content[:200].decode(errors='replace')}"
-            )
-        return content
+
+    async def request(self, http: aiohttp.ClientSession, method: str, path: str, body: Any = None) -> bytes:
+        return b"".join([part async for part in self.stream(http, method, path, json=body)])
 
     async def json(self, http: aiohttp.ClientSession, method: str, path: str, body: Any = None) -> Any:
         try:

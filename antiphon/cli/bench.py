@@ -5,11 +5,11 @@ import asyncio
 import importlib
 import signal
 from pathlib import Path
+from types import ModuleType
 
 from antiphon.api.origins import origin_of, parse_url
 from antiphon.bench import compare as comparing
 from antiphon.bench import rig
-from antiphon.bench import speech as speech_bench
 from antiphon.bench import suite as suite_bench
 from antiphon.bench.conversation import command, trace, workload
 from antiphon.bench.report import Report, add_json_flag
@@ -22,8 +22,8 @@ from antiphon.errors import InvalidInput, Unavailable
 
 def add_arguments(name: str, parser: argparse.ArgumentParser) -> None:
     match name:
-        case "conversation" | "speech":
-            (speech_bench if name == "speech" else command).add_arguments(parser)
+        case "conversation" | "speech" | "interfaces":
+            _benchmark(name).add_arguments(parser)
             rig.add_arguments(parser)
             settings.add_flags(parser, SETTINGS)
         case "suite":
@@ -53,10 +53,18 @@ async def conversation(chosen: Settings, args: argparse.Namespace) -> None:
 
 
 async def speech(chosen: Settings, args: argparse.Namespace) -> None:
+    await _time_requests("speech", _server(chosen, args), args)
+
+
+async def interfaces(chosen: Settings, args: argparse.Namespace) -> None:
+    await _time_requests("interfaces", _server(chosen, args, grpc=True), args)
+
+
+async def _time_requests(name: str, server: Target | PrivateServer, args: argparse.Namespace) -> None:
     _prepare_run(args)
     options = {"seeded": args.seeded, "processes": args.generators}
-    async with rig.assemble(_server(chosen, args), max(args.clients), console.progress, **options) as on:
-        made = await speech_bench.measure(args, on)
+    async with rig.assemble(server, max(args.clients), console.progress, **options) as on:
+        made = await _benchmark(name).measure(args, on)
     _deliver(made, args)
 
 
@@ -81,13 +89,18 @@ def compare(_: Settings, args: argparse.Namespace) -> None:
     _deliver(comparing.compare(_read(args.before), _read(args.after)), args)
 
 
-def _server(chosen: Settings, args: argparse.Namespace) -> Target | PrivateServer:
+def _benchmark(name: str) -> ModuleType:
+    """Imported when it is asked for, since one compiles the gRPC API."""
+    return command if name == "conversation" else importlib.import_module(f"antiphon.bench.{name}")
+
+
+def _server(chosen: Settings, args: argparse.Namespace, grpc: bool = False) -> Target | PrivateServer:
     if args.stand_in and (args.stt or args.tts):
         raise InvalidInput(
             "--stand-in times the host side of Moonshine and Kokoro; leave out --stt and --tts."
         )
     if not args.url:
-        return PrivateServer(chosen, args.stand_in)
+        return PrivateServer(chosen, args.stand_in, grpc)
     for name in ("seeded", "stand_in", "limit", *SETTINGS):
         if getattr(args, name, None):
             raise InvalidInput(f"--{name.replace('_', '-')} sets up a private server; leave out --url.")

@@ -40,6 +40,7 @@ _DAILY_MINUTES = 10**8
 class PrivateServer:
     settings: Settings
     stand_in: bool = False  # for the GPU
+    grpc: bool = False
 
     @contextlib.asynccontextmanager
     async def start(self, llm_url: str, clients: int, seeded: bool) -> AsyncIterator[OwnServer]:
@@ -62,6 +63,9 @@ class PrivateServer:
             tempfile.TemporaryDirectory(prefix="antiphon-") as folder,
         ):
             private = {"port": listener.getsockname()[1], "data_dir": Path(folder, "data"), "api_key": key}
+            if self.grpc:
+                with socket.create_server(("127.0.0.1", 0)) as spare:
+                    private["grpc_port"] = spare.getsockname()[1]
             settings = Settings.model_validate(
                 chosen | raised | private | {"limits": limits, "llm_base_url": llm_url}
             )
@@ -80,8 +84,9 @@ class PrivateServer:
                 }
                 device = "cuda" if any(model.device == "cuda" for model in models) else "cpu"
                 usual = partial(_usual_stack, settings, facts["stt"], facts["tts"], seeded, llm_url)
+                rpc = f"127.0.0.1:{settings.grpc_port}" if self.grpc else ""
                 async with link.connect(supervisor.engine_sockets) as engine:
-                    target = Target(settings.url, settings.origin, key)
+                    target = Target(settings.url, settings.origin, key, rpc)
                     yield OwnServer(target, device, facts, seconds, engine, schedule, usual)
             finally:
                 await supervisor.kill()

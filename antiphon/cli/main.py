@@ -24,6 +24,7 @@ BENCHMARKS = {
 SERVED_BENCHMARKS = {
     "conversation": "Measure what callers wait for on real sockets, and how many a server holds.",
     "speech": "Measure synthesis from text over HTTP.",
+    "interfaces": "Measure each kind of request, with one word and with the largest input.",
     "suite": "Measure every headline figure.",
     "report": "Show a saved report, or make a page of it.",
     "compare": "Compare two saved reports.",

@@ -7,7 +7,7 @@ import subprocess
 
 import pytest
 
-from antiphon.bench import speech, stt, suite, tts
+from antiphon.bench import interfaces, speech, stt, suite, tts
 from antiphon.bench.conversation import command
 from antiphon.models import checks
 from tests import server, support
@@ -90,6 +90,7 @@ def test_a_wrong_key_is_named_before_any_load(running):
     [
         (("--audio", __file__), "test_commands.py"),
         (("--html", "no/such/folder/report.html"), "folder that exists"),
+        (("--stand-in", "--tts", "piper"), "leave out --stt and --tts"),
         (("--protocol", "frames", "--baselines", "usual-stack"), "--protocol ticket"),
     ],
 )
@@ -117,3 +118,11 @@ def test_every_part_has_flags_that_its_benchmark_takes(device):
 def test_the_whole_suite_gives_every_figure_of_ours():
     rows = measured("suite", "--seeded", "--minutes", 14)["tables"]["headlines"]
     assert [row["measure"] for row in rows if row["figure"] is None and "peer" not in row["measure"]] == []
+
+
+def test_every_interface_answers_through_the_stand_in():
+    made = measured("interfaces", "--stand-in", "--scale", 0.02, "--seconds", 0, "--clients", 2)
+    rows = made["tables"]["requests"]
+    assert [row["interface"] for row in rows[::2]] == [*interfaces.SPEAKERS, *interfaces.LISTENERS]
+    assert {(row["requests"], row["failed"]) for row in rows} == {(2, 0)}
+    assert made["settings"]["weights"] == "none" and "say nothing of a GPU" in made["notes"][0]

@@ -1,0 +1,123 @@
+"""`antiphon bench interfaces`: each kind of request with one word and with the most that it may hold."""
+
+import argparse
+import asyncio
+import itertools
+import time
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import Any
+
+import aiohttp
+import grpc
+import numpy as np
+
+from antiphon.api.limits import Limits
+from antiphon.audio import LISTEN_RATE
+from antiphon.bench import corpus, stt_clips
+from antiphon.bench.report import MISSED, Report, between, positive, wait_percentiles
+from antiphon.bench.requests import Client, Listener, Speaker
+from antiphon.bench.rig import Rig
+from antiphon.engine.interfaces import Pcm
+from antiphon.errors import AntiphonError
+
+_LIMITS = Limits.model_validate({})
+_WORD = LISTEN_RATE * 6 // 10  # samples
+_UPLOAD_SECONDS = _LIMITS.upload_bytes // (2 * LISTEN_RATE) - 1  # as WAV
+
+# Each with its most characters, or seconds.
+SPEAKERS: dict[str, tuple[Speaker, float]] = {
+    "speech": (Client.speech, _LIMITS.speech_chars),
+    "openai-speech": (Client.openai_speech, _LIMITS.openai_speech_chars),
+    "grpc-synthesize": (Client.synthesize, _LIMITS.synthesis_chars),
+}
+LISTENERS: dict[str, tuple[Listener, float]] = {
+    "openai-transcription": (Client.openai_transcription, _UPLOAD_SECONDS),
+    "grpc-transcribe": (Client.transcribe, _LIMITS.transcription_seconds),
+    "grpc-converse": (Client.converse, _LIMITS.max_utterance_seconds),
+}
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add, names = parser.add_argument, [*SPEAKERS, *LISTENERS]
+    add("--only", nargs="+", choices=names, default=names, metavar="NAME", help=f"Of: {', '.join(names)}.")
+    add("--clients", type=positive, nargs="+", default=[1, 8], metavar="N", help="Default: 1 8.")
+    add("--seconds", type=between(0, 3000), default=2, help="For which requests begin. Default: 2.")
+    add("--scale", type=between(0.01, 1), default=1, help="Of the large inputs, 0.01 to 1. Default: 1.")
+
+
+@dataclass
+class _Outcomes:
+    firsts: list[float] = field(default_factory=list)  # seconds until the first part of each answer
+    wholes: list[float] = field(default_factory=list)
+    errors: list[str] = field(default_factory=list)
+
+
+async def measure(args: argparse.Namespace, rig: Rig) -> Report:
+    made, rows = rig.report("interfaces", seconds=args.seconds, scale=args.scale), []
+    options = [("grpc.enable_http_proxy", 0)]
+    async with (
+        aiohttp.ClientSession(
+            connector=aiohttp.TCPConnector(limit=0), timeout=aiohttp.ClientTimeout()
+        ) as http,
+        grpc.aio.insecure_channel(rig.target.grpc, options) as channel,
+    ):
+        client = Client(rig.target, http, channel)
+        for name in args.only:
+            if name.startswith("grpc") and not rig.target.grpc:
+                made.notes.append(f"{name} is timed only on a server that bench starts.")
+                continue
+            ask, most = (SPEAKERS | LISTENERS)[name]
+            for size, clients in itertools.product((0, round(most * args.scale)), args.clients):
+                label = f"{size:,} {'characters' if name in SPEAKERS else 's'}" if size else "one word"
+                rig.progress(f"{name}, {label}: {clients} at once")
+                inputs = _texts(size) if name in SPEAKERS else itertools.repeat(_speech(size))
+                outcomes = await _run(client, ask, inputs, clients, args.seconds)
+                rows.append({"interface": name, "input": label, "clients": clients, **_figures(outcomes)})
+                made.notes += [f"{name}, {label}: {error}" for error in sorted(set(outcomes.errors))[:2]]
+    made.tables["requests"] = rows
+    return made
+
+
+async def _run(client: Client, ask: Any, inputs: Iterator[Any], clients: int, seconds: float) -> _Outcomes:
+    outcomes, until = _Outcomes(), time.monotonic() + seconds
+
+    async def repeat() -> None:
+        for each in inputs:
+            began_at = time.monotonic()
+            try:
+                arrivals = [time.monotonic() - began_at async for _ in ask(client, each)]
+            except AntiphonError as error:
+                arrivals = [MISSED]
+                outcomes.errors.append(str(error))
+            outcomes.firsts.append(arrivals[0])
+            outcomes.wholes.append(arrivals[-1])
+            if time.monotonic() >= until or arrivals[0] == MISSED:
+                return
+
+    await asyncio.gather(*(repeat() for _ in range(clients)))
+    return outcomes
+
+
+def _figures(outcomes: _Outcomes) -> dict[str, Any]:
+    return {
+        "requests": len(outcomes.wholes),
+        "failed": len(outcomes.errors),
+        "first_p50_ms": wait_percentiles(outcomes.firsts)["p50_ms"],
+        **wait_percentiles(outcomes.wholes),
+    }
+
+
+def _texts(characters: int) -> Iterator[str]:
+    """Nearly that long, or with 0 a single word."""
+    sentences = corpus.sentences(seed=characters)
+    while True:
+        text = next(sentences)
+        while len(text) < characters:
+            text += f" {next(sentences)}"
+        yield f"{text[: characters - 1].rpartition(' ')[0]}." if characters else text.rpartition(" ")[2]
+
+
+def _speech(seconds: float) -> Pcm:
+    [clip] = stt_clips.bundled(1)
+    return np.resize(clip.pcm, round(seconds * LISTEN_RATE)) if seconds else clip.pcm[-_WORD:]
