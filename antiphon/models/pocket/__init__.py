@@ -26,9 +26,7 @@ def load(spec: VoiceModelSpec, host: Host) -> FlowSynthesiser:
 
 def seeded(spec: VoiceModelSpec, host: Host) -> FlowSynthesiser:
     """For timing only: the real shapes with random weights, and noise of a realistic length."""
-    model = _warm(spec, host, scripted.checkpoint(spec.provider, spec.voices))
-    cpu.settle()
-    return model
+    return _warm(spec, host, scripted.checkpoint(spec.provider, spec.voices))
 
 
 def _warm(spec: VoiceModelSpec, host: Host, source: Checkpoint) -> FlowSynthesiser:
