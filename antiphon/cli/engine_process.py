@@ -58,7 +58,7 @@ async def run(parent: Parent, plan: EnginePlan, load: Load = load_checked) -> No
         engine.admission.assured_calls = math.ceil(settings.min_sessions / plan.engines)
         if device.kind == "cuda":
             engine.gpu_bytes = _gpu_bytes
-        interpreter.settle()
+        interpreter.settle_engine()
         async with service.listening(engine, plan.socket):
             parent.report(engine.status())
             parent.ready()
