@@ -1,6 +1,7 @@
 import numpy as np
 import onnxruntime
 import pytest
+import torch
 
 from antiphon import audio
 from antiphon.models import catalog, checks
@@ -36,6 +37,11 @@ def test_it_agrees_with_its_makers_way_of_running_it(host, clips):
 def test_a_whole_sentence_is_finished_and_half_of_it_is_not(clips):
     whole, half = judge(support.model(SPEC.id), clips[:2])
     assert half < 0.5 < whole
+
+
+def test_the_gpus_network_reads_nothing_back(host):
+    network = TorchNetwork(read_weights(host.files(SPEC)[SPEC.files[0]]), "meta")
+    assert network._judge(torch.empty(2, 128_000, device="meta"))[0].shape == (2,)
 
 
 @pytest.mark.parametrize("device", ["cpu", pytest.param("cuda", marks=pytest.mark.cuda)])

@@ -7,6 +7,7 @@ import soxr
 import torch
 
 from antiphon import audio
+from antiphon.engine.graphs import Graphs
 from antiphon.engine.interfaces import VAD_WINDOW
 from antiphon.models import vad, vad_torch
 from tests import support
@@ -73,6 +74,24 @@ def test_a_batch_can_be_run_again(detector, calls):
     step = next(detector.open().score(calls[0, :8]))
     first, second = (step.stage.launch([step.input])()[0][0] for _ in range(2))
     assert np.array_equal(first, second)
+
+
+def test_every_usual_batch_finds_a_graph_that_reads_nothing_back():
+    captured, launched = set(), set()
+
+    class Traced(Graphs):
+        def capture(self, function, *arrays):
+            captured.add(tuple((array.shape, array.dtype) for array in arrays))
+
+        def launch(self, function, *arrays):
+            launched.add(tuple((array.shape, array.dtype) for array in arrays))
+            function(*(torch.from_numpy(array).to("meta") for array in arrays))
+
+    silero = vad.Silero(vad_torch.TorchNetwork(vad.read_weights(), "meta", Traced), on_gpu=True)
+    for lengths in ([1], [1] * silero.stage.max_rows, [9, 10, 3] * 180, [64] + [9] * 400, [64] * 64):
+        parts = (np.zeros((length, VAD_WINDOW), np.float32) for length in lengths)
+        silero.stage.launch([next(silero.open().score(part)).input for part in parts])
+    assert len(launched) == 4 and launched <= captured
 
 
 def test_the_cpu_path_leaves_torch_alone():

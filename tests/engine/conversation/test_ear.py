@@ -3,10 +3,13 @@
 import numpy as np
 import pytest
 import soxr
+import torch
 
-from antiphon.audio import LISTEN_RATE, SPEAK_RATE
+from antiphon.audio import LISTEN_RATE, SPEAK_RATE, to_samples
+from antiphon.engine.conversation import sounds
 from antiphon.engine.conversation.ear import KEPT, Ear
 from antiphon.engine.conversation.turn_taking import Move
+from tests.engine.conversation import train_spotter
 from tests.engine.conversation.replay import LEAD_SECONDS, microphone, no_verdict, replay, times, with_echo
 from tests.engine.conversation.voices import MONTHS, cough, hesitating, hum, say
 from tests.recordings import read, silence
@@ -67,6 +70,14 @@ def test_a_one_word_answer_reaches_the_recogniser_with_its_onset(speech_dir, bef
         assert len(given) == 1, file.name
         began = times(moves, Move.COMMIT)[0] - len(given[0]) / 2 / LISTEN_RATE
         assert began <= before + 0.05, file.name  # a move's time is up to a frame and a window late
+
+
+def test_the_spotter_computes_what_it_was_trained_as():
+    torch.manual_seed(0)
+    twin, samples = train_spotter.Spotter().eval(), to_samples(say("Wait, stop.", "am_adam"))
+    features = sounds.features(sounds.spectra(samples), train_spotter.FILTERS)
+    expected = twin(torch.tensor(features)[None])[0].tolist()
+    assert sounds.spot(samples, twin.weights()) == pytest.approx(expected, abs=1e-4)
 
 
 def test_a_long_call_keeps_only_its_recent_audio():
