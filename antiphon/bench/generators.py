@@ -17,7 +17,6 @@ from antiphon.errors import Unavailable
 Result = TypeVar("Result")
 
 NAME = "generator"
-_WORK = ("antiphon.bench.conversation.callers", "antiphon.bench.speech", "antiphon.bench.stt_callers")
 
 
 def usual_count(callers: int) -> int:
@@ -40,13 +39,13 @@ class Generators:
 
 
 @contextlib.asynccontextmanager
-async def start(count: int) -> AsyncIterator[Generators]:
-    """Each has done its imports, so that its work begins at once."""
+async def start(count: int, *modules: str) -> AsyncIterator[Generators]:
+    """Each has imported `modules`, so that its work begins at once."""
     _, most_files = resource.getrlimit(resource.RLIMIT_NOFILE)
     with contextlib.suppress(ValueError):  # macOS states a limit that it will not grant
         resource.setrlimit(resource.RLIMIT_NOFILE, (most_files, most_files))
     context, others = multiprocessing.get_context("spawn"), set(multiprocessing.active_children())
-    pools = [ProcessPoolExecutor(1, context, _enter) for _ in range(count)]
+    pools = [ProcessPoolExecutor(1, context, _enter, (modules,)) for _ in range(count)]
     started = [asyncio.wrap_future(pool.submit(int)) for pool in pools]
     processes = set(multiprocessing.active_children()) - others
     try:
@@ -61,10 +60,10 @@ async def start(count: int) -> AsyncIterator[Generators]:
             pool.shutdown()
 
 
-def _enter() -> None:
+def _enter(modules: Sequence[str]) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     threading.Thread(target=_exit_with_parent, daemon=True).start()
-    for module in _WORK:
+    for module in modules:
         importlib.import_module(module)
 
 

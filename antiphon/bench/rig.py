@@ -15,6 +15,8 @@ from antiphon.bench.scripted_llm import ScriptedLlm
 from antiphon.bench.target import Launcher, OwnServer, Target
 from antiphon.errors import Unavailable
 
+_WORK = ("antiphon.bench.conversation.callers", "antiphon.bench.speech")
+
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
@@ -63,7 +65,7 @@ async def assemble(
 ) -> AsyncIterator[Rig]:
     async with contextlib.AsyncExitStack() as stack:
         enter = stack.enter_async_context
-        pool = await enter(generators.start(processes or generators.usual_count(clients)))
+        pool = await enter(generators.start(processes or generators.usual_count(clients), *_WORK))
         http = await enter(aiohttp.ClientSession())
         llm_url = (await enter((llm or ScriptedLlm()).serve(llm_port))).base_url
         if isinstance(server, Target):

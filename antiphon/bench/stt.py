@@ -59,10 +59,8 @@ async def measure(args: argparse.Namespace, host: Host) -> Report:
         raise InvalidInput("--stand-in times Moonshine's host side; leave out --stt.")
     source, clips = await _speech(args, host, made_up)
     if args.stand_in:
-        host, stand_in = (
-            dataclasses.replace(host, device="cpu"),
-            importlib.import_module("antiphon.bench.stand_in"),
-        )
+        host = dataclasses.replace(host, device="cpu")
+        stand_in = importlib.import_module("antiphon.bench.stand_in")
         spec, model = catalog.MODELS[stand_in.STT], stand_in.recogniser(host)
         detector = stand_in.detector()
     else:
@@ -71,7 +69,7 @@ async def measure(args: argparse.Namespace, host: Host) -> Report:
     tuning = Tuning(BATCH_SECONDS["cuda" if args.stand_in else model.device])
 
     runs, cores, notes, peer = [], [], [], stt_peers.PACKAGES[spec.provider]
-    async with generators.start(generators.usual_count(max(streams))) as pool:
+    async with generators.start(generators.usual_count(max(streams)), stt_callers.__name__) as pool:
         for callers in streams:
             host.report(f"Streaming {callers} at once")
             waits = Waits()

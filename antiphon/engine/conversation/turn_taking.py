@@ -75,7 +75,7 @@ class TurnTaker:
         self._like_words = False  # the last utterance, to the spotter
         self._voiced_until = 0
         self._committed = self._spoke_until = 0  # when the last utterance was, and its speech ended
-        self._spoke_from = 0
+        self._spoke_from = 0  # and began
         self._has_floor = self._took_floor = False
         self._asked_at: int | None = None
         self._wait = pacing.silence
