@@ -59,6 +59,6 @@ class Ear:
             self._scored += 1
             recent = samples[: (self._scored - start) * VAD_WINDOW]
             if self.echo.explains(at, recent[-COMPARED * VAD_WINDOW :], level, voiced):
-                yield Window(0.0)
+                yield Window(0.0, masked=voiced)
             else:
                 yield classify(recent, speech, level) if agent_busy and voiced else Window(speech)

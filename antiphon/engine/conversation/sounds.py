@@ -38,6 +38,7 @@ class Window(NamedTuple):
     vowel: bool = False
     wordiness: float = -math.inf  # the spotter's log odds
     level: float = 0.0  # RMS
+    masked: bool = False  # by echo that is loud enough to hide a soft syllable
 
 
 def classify(recent: Samples, speech: float, level: float) -> Window:
@@ -88,10 +89,10 @@ class Sound:
         self._peak = 0.0
 
     def add(self, window: Window, length: int) -> None:
-        self.vowels += window.vowel
         self.wordiness = max(self.wordiness, window.wordiness)
         if length > _OPENING:
             self.later_wordiness = max(self.later_wordiness, window.wordiness)
         self._peak = max(self._peak, window.level)
         if window.level >= _LOUD * self._peak:
             self.loud_for = length
+            self.vowels += window.vowel  # a faint one can be the echo under a cough

@@ -36,6 +36,7 @@ class Pacing:
     vowels: int = 5
     muffled: int = 40  # likewise without them
     aside: int = 5  # of silence end anything shorter, whose words then decide
+    masked_aside: int = 13  # takes its place where echo could be hiding the rest
     plausible: float = 0.0  # log odds below which, with later ones below `idle`, they must object
 
 
@@ -111,7 +112,7 @@ class TurnTaker:
         if self.listening and not self._has_floor:
             yield from self._contend(agent_busy)
         if self.listening:
-            yield from self._await_end()
+            yield from self._await_end(window.masked)
             if self.listening and self._has_floor and self.now - self._voiced_until == self._pacing.ask:
                 self._asked_at = self.now
                 yield Move.JUDGE
@@ -203,17 +204,18 @@ class TurnTaker:
         self._has_floor = self._took_floor = True
         yield Move.RETRACT if retractable else Move.INTERRUPT
 
-    def _await_end(self) -> Iterator[Move]:
+    def _await_end(self, masked: bool = False) -> Iterator[Move]:
         pacing, sound, quiet = self._pacing, self._sound, self.now - self._voiced_until
-        wait = self._wait if self._has_floor else pacing.aside
+        wait = self._wait if self._has_floor else pacing.masked_aside if masked else pacing.aside
         if self._too_long:
             # It ends at its next gap, or failing that a little later.
             wait = 1 if self.now - self.start < self._longest + pacing.patience else 0
         if quiet < wait:
             return
         self._asked_at, self._committed, self._spoke_until = None, self.now, self._voiced_until
-        self._like_words = sound.wordiness >= pacing.plausible or sound.later_wordiness >= pacing.idle
-        if self._has_floor or sound.vowels >= 3:
+        plausible = sound.wordiness >= pacing.plausible or sound.later_wordiness >= pacing.idle
+        self._like_words = plausible and not masked  # a recogniser would read the echo's words too
+        if self._has_floor or (sound.vowels >= 3 and (plausible or not masked)):
             self._phase = _Phase.TRANSCRIBING
             yield Move.COMMIT
         else:

@@ -9,7 +9,8 @@ _BACKCHANNEL = re.compile(
 )
 _OBJECTION = re.compile(
     r"^\W*(?:hello|hey)\b"
-    r"|\b(?:no|not|wait|stop|(?:hold|hang) (?:on|up)|sorry|pardon|excuse|actually|cancel)\b"
+    r"|\b(?:no|not|wait|stop|(?:hold|hang) (?:on|up)|pardon|excuse|actually|cancel)\b"
+    r"|(?<!i'm )\bsorry\b"  # "I'm sorry" is what Whisper makes of a cough
 )
 _LEADING_ON = re.compile(
     r"(?:\b(?:the|an|and|or|but|because|if|whether|than|my|your|our|their|of|to|for|with|from|um+|uh+)\W*|,)$",

@@ -169,7 +169,9 @@ def interruptions(split, args):
         files = [
             f for f in sorted(args.coughs.rglob("*-0[12].wav")) if f.name.split("-")[0] in split.coughers
         ]
-        report_interruptions("Coughs", [recordings.read(file) for file in files], reply)
+        coughs = [recordings.read(file) for file in files]
+        report_interruptions("Coughs", coughs, reply)
+        report_interruptions("Coughs, with echo", coughs, reply, (-20, 0.12))
     for voice in (*split.voices, "ljspeech"):
         played = soxr.resample(
             np.concatenate([say(text, voice) for text in split.phrases[:1]] * 2), LISTEN_RATE, SPEAK_RATE

@@ -10,6 +10,7 @@ from antiphon.engine.conversation.wording import is_backchannel, leads_on, objec
 
 SOUNDS = {
     ".": Window(0.0),
+    "~": Window(0.0, masked=True),
     "?": Window(0.6),
     "m": Window(0.99),
     "a": Window(0.99, vowel=True, wordiness=-3, level=0.1),
@@ -103,10 +104,13 @@ def test_what_follows_a_pause(pause, then, options, expected):
         ("a" * 15 + "f" * 10, "Yeah.", None),
         ("u" * 15, "I heard.", None),
         ("u" * 15, "Hello?", 20),
-        ("u" * 7, "I'm sorry.", None),
+        ("u" * 7, "Hold on.", None),
         ("u" * 10, "Hold on.", 15),
         ("aaaappaaaa", "Blue.", 15),
         ("aaaappaaaa", "Yes.", None),
+        (("aaa" + "~" * 8) * 3, "Softly", 23),
+        ("p" * 10 + "~" * 20, "January.", None),
+        (("aaa" + quiet(8)) * 3, "Uh-huh.", None),
         ("m" * 60, "Muffled", 40),
         ("a" * 10, "No.", 15),
         ("a" * 16, "Uh-huh.", None),
@@ -180,6 +184,6 @@ def test_words():
     )
     assert not any(map(is_backchannel, ["No.", "Wait", "Okay, stop.", "Hey!", "7", "Hello?"]))
     assert all(map(objects, ["No, no.", "Hang on!", "Oh, sorry?"]))
-    assert not any(map(objects, ["I know.", "That her.", "Oh, hello.", "Nothing", ""]))
+    assert not any(map(objects, ["I know.", "That her.", "Oh, hello.", "I'm sorry.", "Nothing", ""]))
     assert all(map(leads_on, ["A table for.", "I tried, but...", "It was, um", "First,"]))
     assert not any(map(leads_on, ["What is it for?", "A tomato.", "Cancel my order.", ""]))
