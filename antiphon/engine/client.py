@@ -111,7 +111,7 @@ class Speech(Stream[m.Audio]):
 class Listening(Stream[m.Transcript]):
     """Audio in, partial transcripts out, then one final after `finish`: empty if nobody spoke."""
 
-    stride = _fed = _sent = _consumed = 0  # samples
+    stride = _fed = _consumed = 0  # samples
     _held = b""
 
     def receive(self, event: m.Event) -> None:
@@ -125,8 +125,9 @@ class Listening(Stream[m.Transcript]):
         """PCM16 at LISTEN_RATE, in whole samples."""
         self._fed += len(pcm) // 2
         self._held += pcm
-        # The engine keeps any part of a window. Half a sample goes at once, to be refused.
-        if self._fed - self._sent // VAD_WINDOW * VAD_WINDOW >= self.stride or len(pcm) % 2:
+        held = len(self._held) // 2
+        unscored = (self._fed - held) % VAD_WINDOW + held  # the engine keeps any part of a window
+        if unscored >= self.stride or len(pcm) % 2:  # half a sample goes at once, to be refused
             self._flush()
 
     def finish(self) -> None:
@@ -136,7 +137,7 @@ class Listening(Stream[m.Transcript]):
     def _flush(self) -> None:
         if self._held:
             self.send(m.Feed(self.id, self._held))
-            self._held, self._sent = b"", self._fed
+            self._held = b""
 
     async def drain(self) -> None:
         """Wait until the engine has room for more of a recording (a stream that is not live)."""
