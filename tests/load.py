@@ -11,7 +11,7 @@ import httpx
 import websockets
 from prometheus_client.parser import text_string_to_metric_families
 
-from tests.api.calls.client import Client
+from tests.api.protocols.ticket.client import Client
 from tests.api.support import CONFIG, bearer, ok
 from tests.server import API_KEY
 from tests.support import until

@@ -11,9 +11,9 @@ from dataclasses import dataclass, field
 import httpx
 import psutil
 
-from antiphon.engine import link
+from antiphon.engine.ipc import link
 from tests import support
-from tests.api.calls.client import Client
+from tests.api.protocols.ticket.client import Client
 
 API_KEY = "a-key-that-only-the-tests-use-0123456789"
 SMALL_MODELS = ("--stt", "whisper/tiny", "--tts", "piper/ljspeech-medium")

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from antiphon.engine.stage import Step
+from antiphon.engine.scheduling.stages import Step
 from antiphon.errors import Unavailable
 from antiphon.models import catalog, loading
 from antiphon.models.host import Host
@@ -35,7 +35,7 @@ def model(model_id, device="cpu"):
 
 @functools.cache
 def detector():
-    from antiphon.models import vad
+    from antiphon.models.turn import vad
 
     return vad.load(host())
 

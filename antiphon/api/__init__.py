@@ -1,1 +1,1 @@
-"""The HTTP and WebSocket layer, and the store."""
+"""The HTTP, WebSocket and gRPC layer."""

@@ -6,10 +6,13 @@ from fastapi import FastAPI, Request, Response
 from fastapi.exceptions import RequestValidationError
 from starlette.exceptions import HTTPException
 
-from antiphon.api import calls, console, handsfree, mcp, openai_audio, openapi, web
+from antiphon.api import console, mcp, openapi, web
 from antiphon.api.middleware import Guard, error_response
-from antiphon.api.routes import admin, agents, health, project, sessions, speech
-from antiphon.api.services import Services
+from antiphon.api.protocols import openai_audio
+from antiphon.api.protocols.handsfree import routes as handsfree
+from antiphon.api.protocols.ticket import routes as ticket
+from antiphon.api.rest import admin, agents, health, project, sessions, speech
+from antiphon.control.services import Services
 
 ROUTERS = (
     sessions.router,
@@ -20,7 +23,7 @@ ROUTERS = (
     project.router,
     admin.router,
     mcp.router,
-    calls.router,
+    ticket.router,
     handsfree.router,
     console.router,
     web.router,

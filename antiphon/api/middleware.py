@@ -9,12 +9,13 @@ from starlette.requests import ClientDisconnect
 from starlette.responses import JSONResponse
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from antiphon.api import metrics, openai_errors
-from antiphon.api.errors import TooLarge, log_unexpected, status_of
-from antiphon.api.limits import Limits
-from antiphon.api.services import DRAINING
-from antiphon.api.settings import ApiSettings
-from antiphon.engine.messages import BUSY
+from antiphon.api import openai_errors
+from antiphon.control import metrics
+from antiphon.control.errors import TooLarge, log_unexpected, status_of
+from antiphon.control.limits import Limits
+from antiphon.control.services import DRAINING
+from antiphon.control.settings import ApiSettings
+from antiphon.engine.ipc.messages import BUSY
 from antiphon.errors import AntiphonError, InvalidInput, Overloaded
 
 # Probes, and files served from memory.

@@ -11,9 +11,9 @@ from fastapi.routing import APIRoute
 from pydantic import BaseModel
 from pydantic.json_schema import models_json_schema
 
-from antiphon.api.routes.inputs import JsonBody, ProjectKey, operator
-from antiphon.api.settings import ApiSettings
-from antiphon.api.shapes import Failure, schema_generator
+from antiphon.api.rest.inputs import JsonBody, ProjectKey, operator
+from antiphon.control.settings import ApiSettings
+from antiphon.control.shapes import Failure, schema_generator
 
 _REFERENCE = "#/components/schemas/{model}"
 _CREDENTIALS = {

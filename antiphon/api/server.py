@@ -10,9 +10,9 @@ from collections.abc import Callable, Iterator
 import uvicorn
 
 from antiphon.api.app import create_app
-from antiphon.api.services import Services
-from antiphon.api.settings import ApiSettings
-from antiphon.engine.client import EngineClient
+from antiphon.control.services import Services
+from antiphon.control.settings import ApiSettings
+from antiphon.engine.ipc.client import EngineClient
 from antiphon.models import catalog, text
 
 CLOSING_SECONDS = 5  # for calls that were told to stop, and then for requests in flight
@@ -51,7 +51,7 @@ async def run(
 def _grpc(services: Services) -> contextlib.AbstractAsyncContextManager[None]:
     if not services.settings.grpc_port:
         return contextlib.nullcontext()
-    from antiphon.api.rpc.server import listening  # compiles the .proto
+    from antiphon.api.protocols.grpc.server import listening  # compiles the .proto
 
     return listening(services)
 

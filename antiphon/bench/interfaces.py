@@ -12,12 +12,13 @@ import aiohttp
 import grpc
 import numpy as np
 
-from antiphon.api.limits import Limits
 from antiphon.audio import LISTEN_RATE
-from antiphon.bench import corpus, stt_clips
-from antiphon.bench.report import MISSED, Report, between, positive, wait_percentiles
+from antiphon.bench import corpus
+from antiphon.bench.reports.report import MISSED, Report, between, positive, wait_percentiles
 from antiphon.bench.requests import Client, Listener, Speaker
 from antiphon.bench.rig import Rig
+from antiphon.bench.stt import clips as stt_clips
+from antiphon.control.limits import Limits
 from antiphon.engine.interfaces import Pcm
 from antiphon.errors import AntiphonError
 

@@ -5,8 +5,9 @@ from collections.abc import Sequence
 from typing import Any
 
 from antiphon.errors import InvalidInput
-from antiphon.models import cpu, loading
+from antiphon.models import loading
 from antiphon.models.catalog import Kind, ModelSpec
+from antiphon.models.common import cpu
 from antiphon.models.host import Host
 
 

@@ -10,7 +10,7 @@ import aiohttp
 import grpc
 
 from antiphon import audio
-from antiphon.api.rpc.messages import SERVICE, pb
+from antiphon.api.protocols.grpc.messages import SERVICE, pb
 from antiphon.bench.conversation.lines import AGENT
 from antiphon.bench.target import Target
 from antiphon.engine.interfaces import Pcm

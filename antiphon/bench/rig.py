@@ -8,9 +8,10 @@ from typing import Any
 
 import aiohttp
 
-from antiphon.bench import generators, report
+from antiphon.bench import generators
 from antiphon.bench.generators import Generators
-from antiphon.bench.report import Report, positive
+from antiphon.bench.reports import report
+from antiphon.bench.reports.report import Report, positive
 from antiphon.bench.scripted_llm import ScriptedLlm
 from antiphon.bench.target import Launcher, OwnServer, Target
 from antiphon.errors import Unavailable

@@ -14,7 +14,7 @@ import uvloop
 
 from antiphon.audio import SPEAK_RATE
 from antiphon.bench import corpus
-from antiphon.bench.report import MISSED, Report, between, positive, wait_percentiles
+from antiphon.bench.reports.report import MISSED, Report, between, positive, wait_percentiles
 from antiphon.bench.rig import Rig
 from antiphon.bench.target import Target
 from antiphon.errors import AntiphonError

@@ -14,22 +14,25 @@ from msgspec.structs import replace
 from numpy.typing import NDArray
 
 from antiphon.audio import SPEAK_RATE
-from antiphon.bench.report import STAND_IN_MS
-from antiphon.engine.graphs import Arrays, Function, Graphs
+from antiphon.bench.reports.report import STAND_IN_MS
 from antiphon.engine.interfaces import Models
-from antiphon.models import catalog, cpu, kokoro, vad
+from antiphon.models import catalog
+from antiphon.models.common import cpu
+from antiphon.models.common.graphs import Arrays, Function, Graphs
+from antiphon.models.common.weights import Weights
 from antiphon.models.host import Host
-from antiphon.models.kokoro.layers import FRAME_SAMPLES, Sizes
-from antiphon.models.kokoro.planner import Planner
-from antiphon.models.kokoro.synthesiser import GPU_BUCKETS, USUAL_FRAMES_PER_TOKEN, Kokoro
-from antiphon.models.kokoro.vocoder import Vocoder
-from antiphon.models.moonshine import scripted
-from antiphon.models.moonshine.decoder import STEPS, Decoder
-from antiphon.models.moonshine.encoder import Encoder
-from antiphon.models.moonshine.recogniser import Moonshine
-from antiphon.models.moonshine.sizing import BUCKETS, Sizing
-from antiphon.models.vad_torch import Scorer, TorchNetwork
-from antiphon.models.weights import Weights
+from antiphon.models.stt.moonshine import scripted
+from antiphon.models.stt.moonshine.decoder import STEPS, Decoder
+from antiphon.models.stt.moonshine.encoder import Encoder
+from antiphon.models.stt.moonshine.recogniser import Moonshine
+from antiphon.models.stt.moonshine.sizing import BUCKETS, Sizing
+from antiphon.models.tts import kokoro
+from antiphon.models.tts.kokoro.layers import FRAME_SAMPLES, Sizes
+from antiphon.models.tts.kokoro.planner import Planner
+from antiphon.models.tts.kokoro.synthesiser import GPU_BUCKETS, USUAL_FRAMES_PER_TOKEN, Kokoro
+from antiphon.models.tts.kokoro.vocoder import Vocoder
+from antiphon.models.turn import vad
+from antiphon.models.turn.vad_torch import Scorer, TorchNetwork
 
 STT, TTS = "moonshine/small-streaming-en", "kokoro/82m-v1.0"
 

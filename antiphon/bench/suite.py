@@ -8,9 +8,10 @@ import time
 from collections.abc import AsyncIterator, Sequence
 from types import ModuleType
 
-from antiphon.bench import headlines, report, rig, speech
+from antiphon.bench import rig, speech
 from antiphon.bench.conversation import command as conversation
-from antiphon.bench.report import Report, between
+from antiphon.bench.reports import headlines, report
+from antiphon.bench.reports.report import Report, between
 from antiphon.bench.target import Launcher
 from antiphon.errors import AntiphonError, Unavailable
 from antiphon.models import loading

@@ -9,7 +9,7 @@ from typing import Any, Protocol
 import aiohttp
 import msgspec
 
-from antiphon.engine.client import EngineClient
+from antiphon.engine.ipc.client import EngineClient
 from antiphon.errors import Overloaded, Unavailable
 
 

@@ -18,8 +18,10 @@ import msgspec
 from aiohttp import WSMsgType, web
 
 from antiphon import audio
-from antiphon.bench import stt_clips, stt_peers, tts_peers
+from antiphon.bench.stt import clips as stt_clips
+from antiphon.bench.stt import peers as stt_peers
 from antiphon.bench.target import Target
+from antiphon.bench.tts import peers as tts_peers
 from antiphon.errors import Unavailable
 from antiphon.models import catalog
 from antiphon.models.host import Host

@@ -10,16 +10,16 @@ from typing import Any, TypeAlias
 
 from pydantic_core import to_json
 
-from antiphon.api import admin_shapes as shapes
-from antiphon.api.access import SCOPES
-from antiphon.api.administration import Administration
-from antiphon.api.bootstrap import open_administration
-from antiphon.api.settings import ApiSettings
-from antiphon.api.shapes import LARGEST_INTEGER, parse
-from antiphon.api.store.database import database_url
-from antiphon.api.store.projects import DEFAULT_ID
-from antiphon.api.usage import Meter
 from antiphon.cli import settings
+from antiphon.control import admin_shapes as shapes
+from antiphon.control.access import SCOPES
+from antiphon.control.administration import Administration
+from antiphon.control.bootstrap import open_administration
+from antiphon.control.settings import ApiSettings
+from antiphon.control.shapes import LARGEST_INTEGER, parse
+from antiphon.control.store.database import database_url
+from antiphon.control.store.projects import DEFAULT_ID
+from antiphon.control.usage import Meter
 from antiphon.errors import InvalidInput
 
 Commands: TypeAlias = "argparse._SubParsersAction[argparse.ArgumentParser]"

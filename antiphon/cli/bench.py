@@ -7,16 +7,16 @@ import signal
 from pathlib import Path
 from types import ModuleType
 
-from antiphon.api.origins import origin_of, parse_url
-from antiphon.bench import compare as comparing
 from antiphon.bench import rig
 from antiphon.bench import suite as suite_bench
 from antiphon.bench.conversation import command, trace, workload
-from antiphon.bench.report import Report, add_json_flag
+from antiphon.bench.reports import compare as comparing
+from antiphon.bench.reports.report import Report, add_json_flag
 from antiphon.bench.target import Target
 from antiphon.cli import console, devices, settings
 from antiphon.cli.bench_server import SETTINGS, PrivateServer
 from antiphon.cli.settings import MODEL_FLAGS, Settings
+from antiphon.control.origins import origin_of, parse_url
 from antiphon.errors import InvalidInput, Unavailable
 
 
@@ -125,7 +125,7 @@ def _check_outputs(args: argparse.Namespace) -> None:
         if path and (path.is_dir() or not path.parent.is_dir()):
             raise InvalidInput(f"Cannot write {path}: name a file in a folder that exists.")
     if args.html:
-        importlib.import_module("antiphon.bench.page")
+        importlib.import_module("antiphon.bench.reports.page")
 
 
 def _read(path: Path) -> Report:
@@ -135,4 +135,4 @@ def _read(path: Path) -> Report:
 def _deliver(made: Report, args: argparse.Namespace) -> None:
     made.show(args.json)
     if args.html:
-        args.html.write_text(importlib.import_module("antiphon.bench.page").render(made), "utf-8")
+        args.html.write_text(importlib.import_module("antiphon.bench.reports.page").render(made), "utf-8")

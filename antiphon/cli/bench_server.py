@@ -14,9 +14,6 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from antiphon.api import bootstrap
-from antiphon.api.admin_shapes import ProjectChange
-from antiphon.api.store import projects
 from antiphon.bench.loading import load_one
 from antiphon.bench.target import OwnServer, Scheduling, Target
 from antiphon.cli import console, devices, engine_process
@@ -24,9 +21,12 @@ from antiphon.cli.children import Child, Parent
 from antiphon.cli.engine_process import EnginePlan
 from antiphon.cli.settings import EngineSettings, Settings
 from antiphon.cli.supervisor import Supervisor
-from antiphon.engine import link
+from antiphon.control import bootstrap
+from antiphon.control.admin_shapes import ProjectChange
+from antiphon.control.store import projects
 from antiphon.engine.core import Engine
-from antiphon.engine.tuning import BATCH_SECONDS
+from antiphon.engine.ipc import link
+from antiphon.engine.scheduling.tuning import BATCH_SECONDS
 from antiphon.models.host import Host
 
 # All that is taken from the user's settings. Their database, keys and LLM are never touched.
@@ -132,7 +132,7 @@ async def _load(weights: str, scheduling: Any, engine: Engine, host: Host, plan:
         for kind in ("stt", "tts"):
             spec, model = await load_one(kind, plan.models[kind][:1], host, seeded=True)
             getattr(engine.models, kind)[spec.id] = model
-        engine.models.vad = importlib.import_module("antiphon.models.vad").load(host)
+        engine.models.vad = importlib.import_module("antiphon.models.turn.vad").load(host)
     else:
         await engine_process.load_checked(engine, host, plan)
     usual = engine.scheduler.tuning

@@ -11,9 +11,10 @@ from typing import TypeAlias
 from antiphon.cli import console, devices
 from antiphon.cli.children import Parent
 from antiphon.cli.settings import EngineSettings
-from antiphon.engine import interpreter, local, service
+from antiphon.engine import interpreter, local
 from antiphon.engine.core import Engine
 from antiphon.engine.interfaces import Models
+from antiphon.engine.ipc import service
 from antiphon.models.catalog import Kind
 from antiphon.models.host import Host
 from antiphon.models.loading import Loader

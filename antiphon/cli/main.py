@@ -99,7 +99,7 @@ def _parser(argv: list[str]) -> argparse.ArgumentParser:
         command.set_defaults(benchmark=name)
         settings.add_flags(command, MODEL_FLAGS)
         if argv[:2] == ["bench", name]:
-            importlib.import_module(f"antiphon.bench.{name}").add_arguments(command)
+            importlib.import_module(f"antiphon.bench.{name}.command").add_arguments(command)
     for name, summary in SERVED_BENCHMARKS.items():
         command = _command(benchmarks, name, f"bench:{name}", summary)
         if argv[:2] == ["bench", name]:

@@ -17,8 +17,8 @@ from antiphon import audio
 from antiphon.cli import console, devices
 from antiphon.cli.settings import Settings
 from antiphon.engine import local
-from antiphon.engine.client import EngineClient
 from antiphon.engine.interfaces import Models
+from antiphon.engine.ipc.client import EngineClient
 from antiphon.errors import AntiphonError, InvalidInput, Unavailable
 from antiphon.models import catalog
 from antiphon.models.loading import Loader, obtain
@@ -145,4 +145,4 @@ def _asked_for(settings: Settings, names: list[str]) -> dict[catalog.Kind, list[
 
 def bench(settings: Settings, args: argparse.Namespace) -> None:
     host = settings.model_host(devices.claim(settings.device).kind, console.progress)
-    importlib.import_module(f"antiphon.bench.{args.benchmark}").run(args, host)
+    importlib.import_module(f"antiphon.bench.{args.benchmark}.command").run(args, host)

@@ -10,12 +10,12 @@ import tempfile
 from collections.abc import Awaitable
 from pathlib import Path
 
-from antiphon.api import bootstrap
-from antiphon.api.origins import origin_of
-from antiphon.api.settings import OPENROUTER_URL
 from antiphon.cli import console
 from antiphon.cli.settings import Settings
 from antiphon.cli.supervisor import Supervisor
+from antiphon.control import bootstrap
+from antiphon.control.origins import origin_of
+from antiphon.control.settings import OPENROUTER_URL
 from antiphon.errors import Unavailable
 
 

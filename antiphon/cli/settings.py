@@ -12,8 +12,8 @@ import platformdirs
 from pydantic import BaseModel, Field, ValidationError, ValidationInfo, field_validator
 from pydantic_settings import BaseSettings, EnvSettingsSource, SettingsConfigDict
 
-from antiphon.api.settings import ApiSettings
-from antiphon.engine.tuning import BATCH_SECONDS, Tuning
+from antiphon.control.settings import ApiSettings
+from antiphon.engine.scheduling.tuning import BATCH_SECONDS, Tuning
 from antiphon.errors import InvalidInput
 from antiphon.models import catalog
 from antiphon.models.host import Host

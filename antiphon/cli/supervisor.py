@@ -17,7 +17,7 @@ from antiphon.cli.children import Child
 from antiphon.cli.devices import Device
 from antiphon.cli.engine_process import EnginePlan, Load, load_checked
 from antiphon.cli.settings import Settings
-from antiphon.engine.messages import LoadedModel, Status
+from antiphon.engine.ipc.messages import LoadedModel, Status
 from antiphon.errors import AntiphonError
 
 log = logging.getLogger(__name__)

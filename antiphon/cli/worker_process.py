@@ -9,7 +9,8 @@ from antiphon.cli.settings import Settings
 
 async def run(parent: Parent, settings: Settings, listener: socket.socket, engine_sockets: list[str]) -> None:
     from antiphon.api import server
-    from antiphon.engine import interpreter, link
+    from antiphon.engine import interpreter
+    from antiphon.engine.ipc import link
 
     async def beat() -> None:
         while True:

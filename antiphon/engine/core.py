@@ -5,17 +5,17 @@ from collections.abc import Callable, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from typing import TypeVar
 
-from antiphon.engine import messages as m
-from antiphon.engine.admission import Admission, CallStream
-from antiphon.engine.attending import DetectingStream, JudgingStream
-from antiphon.engine.chatting import ChattingStream
 from antiphon.engine.clock import Clock
 from antiphon.engine.interfaces import VAD_WINDOW, Models
-from antiphon.engine.listening import ListeningStream, stride
-from antiphon.engine.scheduler import Scheduler, explain
-from antiphon.engine.speaking import SpeakingStream
-from antiphon.engine.streams import Port, Stream
-from antiphon.engine.tuning import Tuning
+from antiphon.engine.ipc import messages as m
+from antiphon.engine.scheduling.admission import Admission, CallStream
+from antiphon.engine.scheduling.scheduler import Scheduler, explain
+from antiphon.engine.scheduling.tuning import Tuning
+from antiphon.engine.streams.base import Port, Stream
+from antiphon.engine.streams.llm import ChattingStream
+from antiphon.engine.streams.stt import ListeningStream, stride
+from antiphon.engine.streams.tts import SpeakingStream
+from antiphon.engine.streams.vad import DetectingStream, JudgingStream
 from antiphon.errors import InvalidInput, Overloaded
 
 Model = TypeVar("Model")

@@ -7,7 +7,7 @@ from typing import Any, Protocol, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from antiphon.engine.stage import Step, Work
+from antiphon.engine.scheduling.stages import Step, Work
 
 Pcm: TypeAlias = NDArray[np.int16]
 Samples: TypeAlias = NDArray[np.float32]  # -1 to 1

@@ -3,12 +3,12 @@
 import contextlib
 from collections.abc import AsyncIterator, Callable, Iterator
 
-from antiphon.engine.client import EngineClient, Link
 from antiphon.engine.clock import Clock
 from antiphon.engine.core import Engine, Peer
 from antiphon.engine.interfaces import Models
-from antiphon.engine.lanes import Lanes
-from antiphon.engine.tuning import BATCH_SECONDS, Tuning
+from antiphon.engine.ipc.client import EngineClient, Link
+from antiphon.engine.scheduling.lanes import Lanes
+from antiphon.engine.scheduling.tuning import BATCH_SECONDS, Tuning
 
 
 @contextlib.contextmanager

@@ -2,7 +2,7 @@
 
 from prometheus_client import Counter, Histogram
 
-from antiphon.engine.messages import BatchRecord
+from antiphon.engine.ipc.messages import BatchRecord
 
 SECONDS = (0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.15, 0.25, 0.5, 1, 2.5, 5, 10)
 

@@ -67,7 +67,7 @@ _PHONON_VOICES = {
 def _kitten(size: str, repo: str) -> VoiceModelSpec:
     return VoiceModelSpec(
         id=f"kitten/{size}-0.8",
-        module="kitten",
+        module="tts.kitten",
         licence="Apache-2.0",
         repo=repo,
         files=("config.json", "voices.npz", f"kitten_tts_{size}_v0_8.onnx"),
@@ -81,7 +81,7 @@ def _whisper(size: str, revision: str | None = None) -> ModelSpec:
     return ModelSpec(
         id=f"whisper/{size}",
         kind="stt",
-        module="whisper",
+        module="stt.whisper",
         licence="MIT",
         repo=f"openai/whisper-{size}",
         revision=revision,
@@ -96,7 +96,7 @@ def _whisper(size: str, revision: str | None = None) -> ModelSpec:
 _SPECS = (
     VoiceModelSpec(
         id="kokoro/82m-v1.0",
-        module="kokoro",
+        module="tts.kokoro",
         licence="Apache-2.0",
         repo="onnx-community/Kokoro-82M-v1.0-ONNX",
         revision="1939ad2a8e416c0acfeecc08a694d14ef25f2231",
@@ -107,7 +107,7 @@ _SPECS = (
     ),
     VoiceModelSpec(
         id="piper/ljspeech-medium",
-        module="piper",
+        module="tts.piper",
         licence="MIT",
         repo="rhasspy/piper-voices",
         revision="787e2bde51f316fdd6727dbe37b765f37c766413",
@@ -120,7 +120,7 @@ _SPECS = (
     _kitten("micro", "KittenML/kitten-tts-micro-0.8"),
     VoiceModelSpec(
         id="pocket/100m-int8",
-        module="pocket",
+        module="tts.pocket",
         licence="CC-BY-4.0",
         repo=_POCKET_REPO,
         revision="a7056f505a4a8ca72d8b5fb1440071d6f1a35739",
@@ -134,7 +134,7 @@ _SPECS = (
     ),
     VoiceModelSpec(
         id="phonon/31m-en",
-        module="pocket",
+        module="tts.pocket",
         licence="Apache-2.0",
         repo="gradium/phonon-31m-en",
         revision="8c64b55ec301728e2d1695bfea87a08a267d0c2d",
@@ -150,7 +150,7 @@ _SPECS = (
     ModelSpec(
         id="moonshine/small-streaming-en",
         kind="stt",
-        module="moonshine",
+        module="stt.moonshine",
         licence="MIT",
         repo="moonshine-ai/moonshine-streaming-small",
         files=("config.json", "tokenizer.json", "model.safetensors"),
@@ -162,7 +162,7 @@ _SPECS = (
     ModelSpec(
         id="smollm2/360m-instruct",
         kind="llm",
-        module="chat",
+        module="llm.chat",
         licence="Apache-2.0",
         repo="HuggingFaceTB/SmolLM2-360M-Instruct",
         revision="a10cc1512eabd3dde888204e902eca88bddb4951",
@@ -171,7 +171,7 @@ _SPECS = (
     ModelSpec(
         id="smollm2/135m-instruct",
         kind="llm",
-        module="chat",
+        module="llm.chat",
         licence="Apache-2.0",
         repo="HuggingFaceTB/SmolLM2-135M-Instruct",
         revision="12fd25f77366fa6b3b4b768ec3050bf629380bac",
@@ -180,7 +180,7 @@ _SPECS = (
     ModelSpec(
         id="smart-turn/v3.2",
         kind="turn",
-        module="smart_turn",
+        module="turn.smart_turn",
         licence="BSD-2-Clause",
         repo="pipecat-ai/smart-turn-v3",
         files=("smart-turn-v3.2-cpu.onnx",),

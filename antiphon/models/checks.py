@@ -9,7 +9,7 @@ import numpy as np
 import soxr
 
 from antiphon import audio
-from antiphon.engine.client import EngineClient
+from antiphon.engine.ipc.client import EngineClient
 from antiphon.errors import Unavailable
 from antiphon.models import catalog
 from antiphon.models.text import warm_up

@@ -11,7 +11,7 @@ import httpx
 from huggingface_hub import hf_hub_download
 from huggingface_hub.errors import EntryNotFoundError, HfHubHTTPError, LocalEntryNotFoundError
 
-from antiphon.engine.stage import MAIN_LANE
+from antiphon.engine.scheduling.stages import MAIN_LANE
 from antiphon.errors import Unavailable
 from antiphon.models.catalog import ModelSpec
 

@@ -8,8 +8,9 @@ from typing import Any
 from antiphon.engine import local
 from antiphon.engine.core import Engine
 from antiphon.errors import AntiphonError, Unavailable
-from antiphon.models import catalog, checks, cpu
+from antiphon.models import catalog, checks
 from antiphon.models.catalog import Kind, ModelSpec
+from antiphon.models.common import cpu
 from antiphon.models.host import Host
 
 _KIND_NAMES = {"stt": "speech recogniser", "tts": "voice model", "llm": "chat model"}
@@ -81,7 +82,7 @@ class Loader:
             return _explained(spec, dataclasses.replace(self._host, device="cpu", lane="cpu"))
 
     def _load_detector(self) -> Any:
-        detector = importlib.import_module("antiphon.models.vad").load(self._host)
+        detector = importlib.import_module("antiphon.models.turn.vad").load(self._host)
         cpu.settle()
         return detector
 

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 import httpx
 import pytest
 
-from antiphon.api.access import SCOPES
-from antiphon.api.services import Services
+from antiphon.control.access import SCOPES
+from antiphon.control.services import Services
 
 API_KEY = "project-key-for-tests"
 ADMIN_KEY = "operator-key-for-tests"

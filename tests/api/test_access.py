@@ -2,8 +2,8 @@ import re
 import time
 from datetime import UTC, datetime
 
-from antiphon.api import sessions
-from antiphon.api.access import SCOPES
+from antiphon.control import sessions
+from antiphon.control.access import SCOPES
 from tests.api.support import ADMIN_KEY, API_KEY, bearer, ok, on_both_databases, refused
 from tests.support import until
 

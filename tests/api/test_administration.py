@@ -2,9 +2,9 @@ import asyncio
 
 import pytest
 
-from antiphon.api import sessions
-from antiphon.api.bootstrap import open_administration
-from antiphon.api.settings import OPENROUTER_URL
+from antiphon.control import sessions
+from antiphon.control.bootstrap import open_administration
+from antiphon.control.settings import OPENROUTER_URL
 from tests.api.support import API_KEY, CONFIG, bearer, ok, on_both_databases, refused
 
 PROJECTS = "/v1/admin/projects"

@@ -3,9 +3,9 @@ import copy
 import jsonschema_rs
 import pytest
 
-from antiphon.api.agent_config import AgentConfig
-from antiphon.api.limits import Limits
-from antiphon.api.shapes import parse, schema_generator
+from antiphon.control.agent_config import AgentConfig
+from antiphon.control.limits import Limits
+from antiphon.control.shapes import parse, schema_generator
 from antiphon.errors import InvalidInput
 
 TOOL = {

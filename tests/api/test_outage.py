@@ -5,13 +5,14 @@ import socket
 import httpx
 import pytest
 
-from antiphon.api import bootstrap, server
-from antiphon.api.services import Services
-from antiphon.api.settings import ApiSettings
+from antiphon.api import server
 from antiphon.bench.scripted_llm import ScriptedLlm
-from antiphon.engine.link import connect
-from tests.api.calls.client import Client
-from tests.api.calls.orders import look_up_then_report, order_agent
+from antiphon.control import bootstrap
+from antiphon.control.services import Services
+from antiphon.control.settings import ApiSettings
+from antiphon.engine.ipc.link import connect
+from tests.api.protocols.ticket.client import Client
+from tests.api.protocols.ticket.orders import look_up_then_report, order_agent
 from tests.api.support import ADMIN_KEY, API_KEY, CONFIG, bearer, ok, refused
 
 

@@ -3,8 +3,8 @@ import uuid
 
 import pytest
 
-from antiphon.api import sessions
-from antiphon.api.errors import Unauthorized
+from antiphon.control import sessions
+from antiphon.control.errors import Unauthorized
 from tests.api.support import CONFIG, bearer, ok, on_both_databases, refused
 from tests.support import until
 

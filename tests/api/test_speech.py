@@ -6,8 +6,8 @@ import time
 import pytest
 import soundfile
 
-from antiphon.api.limits import DAY_SECONDS, Limits
-from antiphon.api.speech_cache import Clip, SpeechCache
+from antiphon.control.limits import DAY_SECONDS, Limits
+from antiphon.control.speech_cache import Clip, SpeechCache
 from tests.api.support import refused
 from tests.support import until
 

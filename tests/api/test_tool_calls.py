@@ -1,6 +1,6 @@
 import uuid
 
-from antiphon.api import sessions, tool_calls
+from antiphon.control import sessions, tool_calls
 from tests.api.support import ok, on_both_databases, refused
 from tests.support import until
 

@@ -1,7 +1,7 @@
 import time
 
-from antiphon.api.limits import DAY_SECONDS
-from antiphon.api.store import usage
+from antiphon.control.limits import DAY_SECONDS
+from antiphon.control.store import usage
 from tests.api.support import ok, on_both_databases
 
 

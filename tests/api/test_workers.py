@@ -7,7 +7,7 @@ from collections import Counter
 import httpx
 import pytest
 
-from tests.api.calls.client import Client
+from tests.api.protocols.ticket.client import Client
 from tests.api.support import ADMIN_KEY, API_KEY, CONFIG, bearer, ok, on_both_databases, refused
 from tests.api.worker import worker_process
 from tests.support import until

@@ -8,9 +8,10 @@ import sys
 
 import uvloop
 
-from antiphon.api import bootstrap, server
-from antiphon.api.settings import ApiSettings
-from antiphon.engine.link import connect
+from antiphon.api import server
+from antiphon.control import bootstrap
+from antiphon.control.settings import ApiSettings
+from antiphon.engine.ipc.link import connect
 from tests.support import ROOT
 
 

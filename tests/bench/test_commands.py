@@ -7,8 +7,10 @@ import subprocess
 
 import pytest
 
-from antiphon.bench import interfaces, speech, stt, suite, tts
+from antiphon.bench import interfaces, speech, suite
 from antiphon.bench.conversation import command
+from antiphon.bench.stt import command as stt
+from antiphon.bench.tts import command as tts
 from antiphon.models import checks
 from tests import server, support
 

@@ -5,10 +5,10 @@ import sys
 
 import pytest
 
-from antiphon.api.bootstrap import prepare
-from antiphon.api.errors import NotFound
-from antiphon.api.settings import ApiSettings
 from antiphon.cli import admin, settings
+from antiphon.control.bootstrap import prepare
+from antiphon.control.errors import NotFound
+from antiphon.control.settings import ApiSettings
 from antiphon.errors import InvalidInput
 
 

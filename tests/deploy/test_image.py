@@ -24,7 +24,7 @@ from tests.support import ROOT, until
 LOAD_CUBLAS = """
 import contextlib
 from antiphon.errors import Unavailable
-from antiphon.models.ctranslate import prepare_cuda
+from antiphon.models.common.ctranslate import prepare_cuda
 with contextlib.suppress(Unavailable):  # without a GPU
     prepare_cuda()
 assert "libcublas.so.12" in open("/proc/self/maps").read()

@@ -14,8 +14,8 @@ from anyio.from_thread import start_blocking_portal
 from antiphon.bench.scripted_llm import ScriptedLlm
 from tests import load
 from tests import server as servers
-from tests.api.calls.orders import look_up_then_report, order_agent
 from tests.api.conftest import postgres  # noqa: F401
+from tests.api.protocols.ticket.orders import look_up_then_report, order_agent
 from tests.api.support import bearer, ok
 from tests.deploy import programs
 from tests.support import ROOT, until

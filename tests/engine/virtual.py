@@ -7,12 +7,12 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from antiphon.audio import SPEAK_RATE
-from antiphon.engine import messages as m
 from antiphon.engine.core import Engine, Peer
 from antiphon.engine.interfaces import Models
-from antiphon.engine.slots import Slots
-from antiphon.engine.stage import Stage, Step, blocking
-from antiphon.engine.tuning import Tuning
+from antiphon.engine.ipc import messages as m
+from antiphon.engine.scheduling.stages import Stage, Step, blocking
+from antiphon.engine.scheduling.tuning import Tuning
+from antiphon.models.common.slots import Slots
 
 PHONEMES_PER_SECOND = 10
 _TONE = np.full(60 * SPEAK_RATE, 1000, np.int16)

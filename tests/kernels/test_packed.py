@@ -14,7 +14,7 @@ from antiphon.kernels.instance_norm import instance_norm
 from antiphon.kernels.lstm import bilstm
 from antiphon.kernels.packed import Layout, Packed
 from antiphon.kernels.self_attention import self_attention
-from antiphon.models.packing import Buckets
+from antiphon.models.common.packing import Buckets
 from tests.kernels.harness import DEVICES, on_device, relative_error
 
 LENGTHS = st.lists(st.integers(1, 200), min_size=1, max_size=4)

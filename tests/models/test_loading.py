@@ -5,7 +5,7 @@ import pytest
 
 from antiphon.engine import local
 from antiphon.engine.interfaces import Models
-from antiphon.engine.tuning import Tuning
+from antiphon.engine.scheduling.tuning import Tuning
 from antiphon.errors import Unavailable
 from antiphon.models import catalog, loading
 from tests import support

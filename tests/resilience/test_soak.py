@@ -11,7 +11,7 @@ import pytest
 import soxr
 
 from tests import load
-from tests.api.calls.orders import LOOKUP, order_agent
+from tests.api.protocols.ticket.orders import LOOKUP, order_agent
 from tests.support import until
 
 CALLERS = 4

@@ -6,8 +6,8 @@ import sys
 
 import pytest
 
-from tests.api.calls.conftest import llm, serve  # noqa: F401
 from tests.api.conftest import database, start_api  # noqa: F401
+from tests.api.protocols.ticket.conftest import llm, serve  # noqa: F401
 from tests.api.web.browser import launch  # noqa: F401
 from tests.support import ROOT
 

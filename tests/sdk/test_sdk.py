@@ -9,7 +9,7 @@ from antiphon.bench.scripted_llm import Call
 from antiphon.models import catalog
 from tests.api.support import API_KEY
 from tests.api.web.browser import RATE, holds, open_page, snapshot
-from tests.engine.conversation.support import spoken, tool_results
+from tests.conversation.support import spoken, tool_results
 from tests.support import ROOT, until
 
 LONG = "It has shipped. " + "There is more to say about it. " * 40

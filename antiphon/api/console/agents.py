@@ -5,15 +5,15 @@ from typing import Annotated, Any
 from fastapi import APIRouter, Depends, Path
 from pydantic import Field
 
-from antiphon.api import agents
-from antiphon.api.access import allowed_models, allowed_origins
-from antiphon.api.agent_config import AgentConfig
-from antiphon.api.capabilities import capabilities
 from antiphon.api.console.viewers import Member
-from antiphon.api.routes.inputs import Worker, body
-from antiphon.api.shapes import LARGEST_INTEGER, Line, Ok, Shape, parse
-from antiphon.api.store import agents as versions
-from antiphon.api.store import drafts
+from antiphon.api.rest.inputs import Worker, body
+from antiphon.control import agents
+from antiphon.control.access import allowed_models, allowed_origins
+from antiphon.control.agent_config import AgentConfig
+from antiphon.control.capabilities import capabilities
+from antiphon.control.shapes import LARGEST_INTEGER, Line, Ok, Shape, parse
+from antiphon.control.store import agents as versions
+from antiphon.control.store import drafts
 
 Version = Annotated[int, Field(ge=1, le=LARGEST_INTEGER)]
 VersionInPath = Annotated[int, Path(ge=1, le=LARGEST_INTEGER)]

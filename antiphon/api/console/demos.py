@@ -5,10 +5,10 @@ from typing import Annotated
 from fastapi import APIRouter
 
 from antiphon.api.console.viewers import Member
-from antiphon.api.handsfree import doors
-from antiphon.api.handsfree.doors import Demo, Door, DoorPage, Kind, Share
-from antiphon.api.routes.inputs import Worker, body
-from antiphon.api.shapes import Ok
+from antiphon.api.rest.inputs import Worker, body
+from antiphon.control import public_links as doors
+from antiphon.control.public_links import Demo, Door, DoorPage, Kind, Share
+from antiphon.control.shapes import Ok
 
 router = APIRouter(prefix="/projects/{project}/doors")
 

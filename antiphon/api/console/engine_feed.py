@@ -8,10 +8,10 @@ from typing import Any
 from fastapi import APIRouter, WebSocket
 from msgspec import structs
 
-from antiphon.api.calls.channel import Channel, closing_for
 from antiphon.api.console.viewers import super_admin
-from antiphon.api.services import services_of
-from antiphon.engine.messages import BatchRecord, Status
+from antiphon.api.protocols.channel import Channel, closing_for
+from antiphon.api.state import services_of
+from antiphon.engine.ipc.messages import BatchRecord, Status
 from antiphon.errors import Unavailable
 
 REPORT_SECONDS = 1

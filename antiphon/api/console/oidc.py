@@ -10,9 +10,9 @@ from authlib.common.errors import AuthlibBaseError
 from authlib.integrations.starlette_client import OAuth
 from fastapi import Request, Response
 
-from antiphon.api.errors import Unauthorized
-from antiphon.api.settings import ApiSettings
-from antiphon.api.store.members import Person
+from antiphon.control.errors import Unauthorized
+from antiphon.control.settings import ApiSettings
+from antiphon.control.store.members import Person
 from antiphon.errors import Unavailable
 
 log = logging.getLogger(__name__)

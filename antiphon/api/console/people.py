@@ -5,11 +5,11 @@ from typing import Annotated, Any
 from fastapi import APIRouter
 from pydantic import StringConstraints
 
-from antiphon.api.admin_shapes import AuditEntry, Link
 from antiphon.api.console.viewers import SuperAdmin
-from antiphon.api.routes.inputs import Id, body
-from antiphon.api.shapes import LARGEST_INTEGER, Line, Ok, Shape
-from antiphon.api.store import members, sign_ins
+from antiphon.api.rest.inputs import Id, body
+from antiphon.control.admin_shapes import AuditEntry, Link
+from antiphon.control.shapes import LARGEST_INTEGER, Line, Ok, Shape
+from antiphon.control.store import members, sign_ins
 
 Email = Annotated[
     str,

@@ -6,24 +6,25 @@ from typing import Annotated
 
 from fastapi import APIRouter, Request, Response, WebSocket
 
-from antiphon.api import agents, sessions
-from antiphon.api.access import allowed_models
-from antiphon.api.agent_config import AgentConfig, Tts
-from antiphon.api.calls.channel import REFUSED, Channel, closing_for
 from antiphon.api.console.agents import Version
 from antiphon.api.console.viewers import ConsoleCaller, Member, signed_in
-from antiphon.api.errors import Forbidden, Unauthorized
-from antiphon.api.handsfree import frames
-from antiphon.api.handsfree.doors import Share
-from antiphon.api.handsfree.frame_call import FrameCall
-from antiphon.api.handsfree.visit import ENDINGS
-from antiphon.api.routes.inputs import Id, Worker, body
-from antiphon.api.routes.speech import create_speech
-from antiphon.api.services import Services, services_of
-from antiphon.api.shapes import Ok, parse
-from antiphon.api.speech import SpeechRequest
-from antiphon.api.store import agents as versions
-from antiphon.api.store import drafts
+from antiphon.api.protocols.channel import REFUSED, Channel, closing_for
+from antiphon.api.protocols.handsfree import frames
+from antiphon.api.protocols.handsfree.frame_call import FrameCall
+from antiphon.api.protocols.handsfree.visit import ENDINGS
+from antiphon.api.rest.inputs import Id, Worker, body
+from antiphon.api.rest.speech import create_speech
+from antiphon.api.state import services_of
+from antiphon.control import agents, sessions
+from antiphon.control.access import allowed_models
+from antiphon.control.agent_config import AgentConfig, Tts
+from antiphon.control.errors import Forbidden, Unauthorized
+from antiphon.control.public_links import Share
+from antiphon.control.services import Services
+from antiphon.control.shapes import Ok, parse
+from antiphon.control.speech import SpeechRequest
+from antiphon.control.store import agents as versions
+from antiphon.control.store import drafts
 from antiphon.errors import AntiphonError
 
 QUICK_INSTRUCTIONS = "You are a friendly voice assistant. Answer in one to three short sentences."

@@ -4,11 +4,11 @@ from typing import Annotated, Any
 
 from fastapi import APIRouter
 
-from antiphon.api import admin_shapes as shapes
-from antiphon.api.access import current_project
 from antiphon.api.console.viewers import Member, SuperAdmin, administration
-from antiphon.api.routes.inputs import Id, Worker, body
-from antiphon.api.shapes import Ok
+from antiphon.api.rest.inputs import Id, Worker, body
+from antiphon.control import admin_shapes as shapes
+from antiphon.control.access import current_project
+from antiphon.control.shapes import Ok
 
 router = APIRouter(prefix="/projects")
 

@@ -13,12 +13,12 @@ from pydantic import Field
 
 from antiphon.api.console.oidc import Provider
 from antiphon.api.console.viewers import COOKIE, OwnPage, SignedIn, find_viewer, set_cookie
-from antiphon.api.errors import NotFound, Unauthorized
-from antiphon.api.routes.inputs import body
-from antiphon.api.services import Services
-from antiphon.api.shapes import Ok, Shape
-from antiphon.api.store import members, projects, sign_ins
-from antiphon.api.vault import digest, new_token
+from antiphon.api.rest.inputs import body
+from antiphon.control.errors import NotFound, Unauthorized
+from antiphon.control.services import Services
+from antiphon.control.shapes import Ok, Shape
+from antiphon.control.store import members, projects, sign_ins
+from antiphon.control.vault import digest, new_token
 from antiphon.errors import AntiphonError
 
 # Sealed, and short-lived: a sign-in in progress, then its problem or the stranger who may ask for access.

@@ -7,14 +7,15 @@ from urllib.parse import urlsplit
 from fastapi import Depends, Path, Response
 from starlette.requests import HTTPConnection
 
-from antiphon.api.access import SCOPES, Caller
-from antiphon.api.administration import Administration
-from antiphon.api.errors import Forbidden, NotFound, Unauthorized
-from antiphon.api.services import Services, services_of
-from antiphon.api.shapes import NO_CONTROLS
-from antiphon.api.store import projects, sign_ins
-from antiphon.api.store.sign_ins import Viewer
-from antiphon.api.vault import digest
+from antiphon.api.state import services_of
+from antiphon.control.access import SCOPES, Caller
+from antiphon.control.administration import Administration
+from antiphon.control.errors import Forbidden, NotFound, Unauthorized
+from antiphon.control.services import Services
+from antiphon.control.shapes import NO_CONTROLS
+from antiphon.control.store import projects, sign_ins
+from antiphon.control.store.sign_ins import Viewer
+from antiphon.control.vault import digest
 
 COOKIE = "antiphon_sign_in"
 

@@ -8,10 +8,10 @@ from fastapi import APIRouter, FastAPI, Request, Response
 from mcp.server.streamable_http_manager import StreamableHTTPSessionManager
 from starlette.types import Message, Receive, Scope, Send
 
-from antiphon.api.access import Caller, allowed_origins
-from antiphon.api.errors import Forbidden
 from antiphon.api.mcp.server import build_server
-from antiphon.api.routes.inputs import Worker, key
+from antiphon.api.rest.inputs import Worker, key
+from antiphon.control.access import Caller, allowed_origins
+from antiphon.control.errors import Forbidden
 
 
 @contextlib.asynccontextmanager

@@ -9,13 +9,14 @@ from mcp import MCPError, types
 from mcp.server.context import ServerRequestContext
 from mcp.server.lowlevel import Server
 
-from antiphon.api import agents
-from antiphon.api.access import Caller, Scope
-from antiphon.api.errors import log_unexpected
 from antiphon.api.mcp.texts import integration_guide, overview
 from antiphon.api.mcp.tools import TOOLS
-from antiphon.api.services import Services, services_of
-from antiphon.api.shapes import Bound, Shape, parse, schema_generator, serialize
+from antiphon.api.state import services_of
+from antiphon.control import agents
+from antiphon.control.access import Caller, Scope
+from antiphon.control.errors import log_unexpected
+from antiphon.control.services import Services
+from antiphon.control.shapes import Bound, Shape, parse, schema_generator, serialize
 from antiphon.errors import AntiphonError, InvalidInput
 
 Context = ServerRequestContext[Any, Any]

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from antiphon.api.settings import ApiSettings
+from antiphon.control.settings import ApiSettings
 
 
 def overview(settings: ApiSettings) -> str:

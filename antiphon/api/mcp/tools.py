@@ -6,15 +6,15 @@ from typing import Any
 
 from pydantic import Field, field_validator
 
-from antiphon.api import agents
-from antiphon.api.access import Caller, CurrentProject, Scope, current_project
-from antiphon.api.agent_config import AgentConfig
-from antiphon.api.capabilities import Capabilities, capabilities
-from antiphon.api.handsfree import doors
 from antiphon.api.mcp.texts import integration_guide
-from antiphon.api.services import Services
-from antiphon.api.shapes import Reply, Shape
-from antiphon.api.usage import DailyUsage
+from antiphon.control import agents
+from antiphon.control import public_links as doors
+from antiphon.control.access import Caller, CurrentProject, Scope, current_project
+from antiphon.control.agent_config import AgentConfig
+from antiphon.control.capabilities import Capabilities, capabilities
+from antiphon.control.services import Services
+from antiphon.control.shapes import Reply, Shape
+from antiphon.control.usage import DailyUsage
 
 
 @dataclass(frozen=True)

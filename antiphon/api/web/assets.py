@@ -6,7 +6,7 @@ from pathlib import Path
 
 from fastapi import Request, Response
 
-from antiphon.api.errors import NotFound
+from antiphon.control.errors import NotFound
 
 _MEDIA_TYPES = {".html": "text/html", ".css": "text/css", ".js": "text/javascript", ".svg": "image/svg+xml"}
 

@@ -5,9 +5,9 @@ from pathlib import Path
 import jinja2
 from fastapi.responses import HTMLResponse
 
-from antiphon.api.errors import NotFound
-from antiphon.api.handsfree import doors
-from antiphon.api.services import Services
+from antiphon.control import public_links as doors
+from antiphon.control.errors import NotFound
+from antiphon.control.services import Services
 
 _PAGE = jinja2.Template(Path(__file__).with_name("hosted.html").read_text(encoding="utf-8"), autoescape=True)
 # blob: is the capture worklet, and data: the empty icon.

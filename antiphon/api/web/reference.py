@@ -4,7 +4,7 @@ import functools
 import re
 from pathlib import Path
 
-from antiphon.api.errors import NotFound
+from antiphon.control.errors import NotFound
 
 _HERE = Path(__file__).parent
 # A wheel carries the pages in this package. A checkout has them at its root.

@@ -5,7 +5,7 @@ from pathlib import Path
 from fastapi import APIRouter, Request, Response
 from fastapi.responses import PlainTextResponse
 
-from antiphon.api.routes.inputs import Worker
+from antiphon.api.rest.inputs import Worker
 from antiphon.api.web import hosted, reference
 from antiphon.api.web.assets import Asset, Folder
 from antiphon.api.web.bundle import bundle

@@ -10,7 +10,7 @@ from antiphon.bench.conversation import figures, search, workload
 from antiphon.bench.conversation.lines import open_door
 from antiphon.bench.conversation.runs import Run, Runner
 from antiphon.bench.conversation.workload import Workload
-from antiphon.bench.report import Report, between, positive
+from antiphon.bench.reports.report import Report, between, positive
 from antiphon.bench.rig import Rig
 from antiphon.bench.scripted_llm import ScriptedLlm
 from antiphon.bench.target import Scheduling, Target

@@ -9,7 +9,7 @@ import numpy as np
 from antiphon.bench.conversation.runs import Run
 from antiphon.bench.conversation.turns import Turn
 from antiphon.bench.conversation.workload import REPLY_SECONDS
-from antiphon.bench.report import MISSED, cell, label, milliseconds, wait_percentiles
+from antiphon.bench.reports.report import MISSED, cell, label, milliseconds, wait_percentiles
 
 Row: TypeAlias = dict[str, Any]
 

@@ -19,9 +19,9 @@ from websockets.asyncio.client import ClientConnection, connect
 
 from antiphon.audio import LISTEN_RATE
 from antiphon.bench.conversation.turns import Playback, Turn
-from antiphon.bench.report import MISSED
+from antiphon.bench.reports.report import MISSED
 from antiphon.bench.target import Target
-from antiphon.engine.conversation.ear import MICROPHONE_RATE
+from antiphon.conversation.turn_detection.ear import MICROPHONE_RATE
 from antiphon.engine.interfaces import Pcm
 from antiphon.errors import AntiphonError, Overloaded, Unavailable
 

@@ -17,8 +17,8 @@ from antiphon.bench.conversation.turns import Turn
 from antiphon.bench.conversation.workload import Workload
 from antiphon.bench.generators import Generators
 from antiphon.bench.target import Target
-from antiphon.engine.client import EngineClient
-from antiphon.engine.messages import BatchRecord, Status
+from antiphon.engine.ipc.client import EngineClient
+from antiphon.engine.ipc.messages import BatchRecord, Status
 from antiphon.errors import AntiphonError
 
 _HEAD_START = 0.3  # seconds, for the generators to get their plan

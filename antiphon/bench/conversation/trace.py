@@ -10,7 +10,7 @@ import msgspec
 
 from antiphon.bench.conversation.runs import Run
 from antiphon.bench.conversation.turns import Turn
-from antiphon.engine.messages import BatchRecord
+from antiphon.engine.ipc.messages import BatchRecord
 
 
 class _Slice(NamedTuple):

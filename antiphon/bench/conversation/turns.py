@@ -6,8 +6,8 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from antiphon.audio import SPEAK_RATE
-from antiphon.bench.report import MISSED
-from antiphon.engine.trimming import AUDIBLE
+from antiphon.bench.reports.report import MISSED
+from antiphon.engine.streams.trimming import AUDIBLE
 
 
 @dataclass

@@ -12,8 +12,9 @@ import numpy as np
 import soxr
 
 from antiphon import audio
-from antiphon.bench import corpus, stt_clips
-from antiphon.bench.stt_clips import Clip
+from antiphon.bench import corpus
+from antiphon.bench.stt import clips as stt_clips
+from antiphon.bench.stt.clips import Clip
 from antiphon.bench.target import Target
 from antiphon.engine.interfaces import Pcm
 from antiphon.errors import InvalidInput

@@ -3,7 +3,7 @@
 import asyncio
 from collections.abc import AsyncGenerator
 
-from antiphon.engine.client import EngineClient
+from antiphon.engine.ipc.client import EngineClient
 from antiphon.models.catalog import Voice
 from antiphon.models.text import Script
 

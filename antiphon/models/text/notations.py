@@ -5,9 +5,10 @@ import unicodedata
 from collections.abc import Callable
 
 from antiphon.models.catalog import Voice
-from antiphon.models.text import espeak, misaki
-from antiphon.models.text.normalise import PUNCTUATION
-from antiphon.models.text.numerals import letters
+from antiphon.models.text import espeak
+from antiphon.models.text.english import misaki
+from antiphon.models.text.english.normalise import PUNCTUATION
+from antiphon.models.text.english.numerals import letters
 from antiphon.models.text.rules import Rules
 
 _CLAUSE = re.compile(rf"([^{PUNCTUATION}]+)([{PUNCTUATION}]?)")

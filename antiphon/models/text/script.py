@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 from antiphon.models.catalog import Voice, VoiceModelSpec
 from antiphon.models.text.cuts import best_cut, estimate, split_phonemes
-from antiphon.models.text.normalise import PUNCTUATION, normalise
+from antiphon.models.text.english.normalise import PUNCTUATION, normalise
 from antiphon.models.text.notations import notate
 from antiphon.models.text.stops import Stop
 from antiphon.models.text.words import Word, WordReader

@@ -3,10 +3,10 @@
 import re
 from enum import IntEnum
 
-from antiphon.models.text import abbreviations
 from antiphon.models.text.ahead import Ahead
-from antiphon.models.text.dates import DAYS, SHORT_NAMES
-from antiphon.models.text.units import UNITS
+from antiphon.models.text.english import abbreviations
+from antiphon.models.text.english.dates import DAYS, SHORT_NAMES
+from antiphon.models.text.english.units import UNITS
 
 
 class Stop(IntEnum):

@@ -3,10 +3,10 @@ import contextlib
 import httpx
 import pytest
 
-from tests.api.calls.conftest import authority, llm, serve, serve_tools  # noqa: F401
-from tests.api.calls.test_mcp_tools import shop  # noqa: F401
-from tests.api.calls.test_webhooks import receiver  # noqa: F401
 from tests.api.console.provider import Provider
+from tests.api.protocols.ticket.conftest import authority, llm, serve, serve_tools  # noqa: F401
+from tests.api.protocols.ticket.test_mcp_tools import shop  # noqa: F401
+from tests.api.protocols.ticket.test_webhooks import receiver  # noqa: F401
 from tests.api.support import ok
 from tests.api.web.browser import launch  # noqa: F401
 

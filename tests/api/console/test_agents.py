@@ -1,7 +1,7 @@
 import asyncio
 
-from tests.api.calls.orders import order_agent
 from tests.api.console.support import UNSEEN
+from tests.api.protocols.ticket.orders import order_agent
 from tests.api.support import ok, on_both_databases, refused
 
 AGENT = "/projects/default/agents/helper"

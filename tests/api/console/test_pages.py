@@ -6,12 +6,12 @@ import time
 
 from playwright.async_api import expect
 
-from antiphon.api.store import usage
-from tests.api.calls.orders import look_up_then_report, order_agent
+from antiphon.control.store import usage
 from tests.api.console.support import MARKUP, click, go, new_link, open_console, snapshot
+from tests.api.protocols.ticket.orders import look_up_then_report, order_agent
 from tests.api.support import bearer, ok, refused
 from tests.api.web.browser import RATE, holds
-from tests.engine.conversation.support import spoken
+from tests.conversation.support import spoken
 
 NOTE_PLAYBACK = """() => {
   const {play} = HTMLMediaElement.prototype;

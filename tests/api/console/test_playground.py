@@ -2,11 +2,11 @@ import pytest
 import websockets
 
 from antiphon.bench.scripted_llm import Call
-from tests.api.calls.client import Client
-from tests.api.calls.orders import LOOKUP, order_agent
 from tests.api.console.support import UNSEEN
+from tests.api.protocols.ticket.client import Client
+from tests.api.protocols.ticket.orders import LOOKUP, order_agent
 from tests.api.support import ok, refused
-from tests.engine.conversation.support import tool_results
+from tests.conversation.support import tool_results
 
 PLAYGROUND = "/projects/default/playground"
 

@@ -5,9 +5,9 @@ from joserfc.jwk import ECKey
 from pydantic import ValidationError
 
 from antiphon.api import console
-from antiphon.api.settings import ApiSettings
-from tests.api.calls.client import Client
+from antiphon.control.settings import ApiSettings
 from tests.api.console.support import new_link, sign_in
+from tests.api.protocols.ticket.client import Client
 from tests.api.support import bearer, ok, on_both_databases, refused
 
 PUBLIC = {"GET /me", "POST /link", "GET /oidc/start", "GET /oidc/callback"}

@@ -10,7 +10,7 @@ import pytest
 import soundfile
 from playwright.async_api import async_playwright, expect
 
-from tests.engine.conversation.support import PATIENCE
+from tests.conversation.support import PATIENCE
 from tests.support import until
 
 RATE = 48_000

@@ -1,3 +1,3 @@
-from tests.api.calls.conftest import llm, serve  # noqa: F401
+from tests.api.protocols.ticket.conftest import llm, serve  # noqa: F401
 from tests.api.web.browser import launch  # noqa: F401
 from tests.api.web.site import site  # noqa: F401

@@ -6,9 +6,9 @@ import re
 from playwright.async_api import expect
 
 from antiphon.bench.scripted_llm import Call
-from tests.api.handsfree.client import publish
+from tests.api.protocols.handsfree.client import publish
 from tests.api.web.browser import RATE, holds, open_page, snapshot
-from tests.engine.conversation.support import spoken, tool_results
+from tests.conversation.support import spoken, tool_results
 from tests.support import until
 
 # The microphone's clip loops. This sends silence in its place, but for one whole utterance after speak().

@@ -11,7 +11,7 @@ from antiphon.bench.conversation import figures, search, trace, workload
 from antiphon.bench.conversation.callers import Plan
 from antiphon.bench.conversation.runs import Run, Snapshot
 from antiphon.bench.conversation.turns import Playback, Turn
-from antiphon.engine.messages import BatchRecord
+from antiphon.engine.ipc.messages import BatchRecord
 from antiphon.errors import InvalidInput
 
 

@@ -1,0 +1,1 @@
+"""Hands-free calls: demos and shares, and the frame protocol that their visitors speak."""

@@ -1,0 +1,105 @@
+import asyncio
+from collections.abc import AsyncIterator
+from typing import Annotated
+
+from fastapi import APIRouter, Depends, Request, Response
+from starlette.datastructures import FormData, UploadFile
+
+from antiphon.api.protocols.openai_audio import speaking
+from antiphon.api.protocols.openai_audio.recording import Recording
+from antiphon.api.protocols.openai_audio.shapes import SpeechRequest, TranscriptionRequest, own_model_name
+from antiphon.api.protocols.openai_audio.transcribing import Transcription
+from antiphon.api.rest.inputs import Worker, body, key
+from antiphon.api.rest.speech import while_connected
+from antiphon.control.access import Caller
+from antiphon.control.errors import NotFound
+from antiphon.control.model_names import loaded_model
+from antiphon.control.services import Services
+from antiphon.control.shapes import parse
+from antiphon.errors import InvalidInput
+from antiphon.models import catalog
+
+MAX_FORM_FIELDS = 200
+MAX_FIELD_BYTES = 16_000
+
+# OpenAI's own document describes these routes.
+router = APIRouter(prefix="/v1", include_in_schema=False)
+
+
+async def _admit(services: Worker, caller: Annotated[Caller, key("speech:write")]) -> AsyncIterator[Caller]:
+    """A drain waits for an admitted request, from its upload to the last byte of its response."""
+    services.require_ready()
+    with services.speech_queue.busy():
+        yield caller
+
+
+async def _form(request: Request) -> AsyncIterator[FormData]:
+    """Its file is on disk past 1 MB, and is deleted after the response."""
+    async with request.form(max_files=1, max_fields=MAX_FORM_FIELDS, max_part_size=MAX_FIELD_BYTES) as form:
+        yield form
+
+
+Admitted = Annotated[Caller, Depends(_admit)]
+Form = Annotated[FormData, Depends(_form)]
+
+
+async def _recording(services: Worker, form: Form) -> AsyncIterator[Recording]:
+    if not isinstance(upload := form.get("file"), UploadFile):
+        raise InvalidInput("file: is required, as a part of a multipart/form-data body with a filename.")
+    recording = Recording(upload.file, services.limits.transcription_seconds)
+    try:
+        yield recording
+    finally:
+        await asyncio.to_thread(recording.close)
+
+
+@router.post("/audio/speech")
+async def create_speech(
+    services: Worker, caller: Admitted, request: Annotated[SpeechRequest, body(SpeechRequest)]
+) -> Response:
+    return speaking.respond(services, caller.project.id, request)
+
+
+@router.post("/audio/transcriptions")
+async def create_transcription(
+    services: Worker,
+    caller: Admitted,
+    form: Form,
+    recording: Annotated[Recording, Depends(_recording)],
+    http: Request,
+) -> Response:
+    request = parse(TranscriptionRequest, _fields(form), services.limits)
+    transcription = Transcription(services, caller.project.id, request, recording)
+    return await while_connected(http, transcription.respond())
+
+
+@router.get("/models", dependencies=[key()])
+async def list_models(services: Worker) -> dict[str, object]:
+    return {"object": "list", "data": [_describe(model, model) for model in _speech_models(services)]}
+
+
+@router.get("/models/{name:path}", dependencies=[key()])
+async def get_model(services: Worker, name: str) -> dict[str, object]:
+    if name in _speech_models(services):
+        return _describe(name, name)
+    if name and not own_model_name(name):
+        return _describe(name, loaded_model(services, "tts" if "tts" in name else "stt", "").id)
+    raise NotFound(f"model: there is no such model. Loaded: {', '.join(_speech_models(services))}.")
+
+
+def _fields(form: FormData) -> dict[str, object]:
+    """A list comes as repeats of `name[]`, and an object as `name[member]`."""
+    fields: dict[str, object] = {}
+    for given in form.keys() - {"file"}:
+        name = given.partition("[")[0]
+        is_list = given.endswith("[]") or name in ("languages", "keywords", "timestamp_granularities")
+        fields[name] = form.getlist(given) if is_list else form[given]
+    return fields
+
+
+def _speech_models(services: Services) -> list[str]:
+    return services.loaded("stt") + services.loaded("tts")
+
+
+def _describe(name: str, model_id: str) -> dict[str, object]:
+    return {"id": name, "object": "model", "created": 0, "owned_by": catalog.MODELS[model_id].provider}

@@ -1,0 +1,99 @@
+"""OpenAI's requests, and what its model and voice names stand for here."""
+
+import re
+from typing import Annotated, Literal, Self
+
+from pydantic import AfterValidator, ConfigDict, Field, field_validator, model_validator
+
+from antiphon.audio import Format
+from antiphon.control.shapes import Bound, Shape
+
+_MODELS = re.compile(r"whisper-1|tts-1(-.*)?|gpt-(.*-)?(tts|transcribe)(-.*)?")
+_VOICES = re.compile(r"alloy|ash|ballad|cedar|coral|echo|fable|marin|nova|onyx|sage|shimmer|verse")
+_ENGLISH = re.compile(r"en([-_].*)?|english|auto|", re.IGNORECASE)
+
+
+def own_model_name(name: str) -> str:
+    """Empty, for the server's default, where `name` is one of OpenAI's."""
+    return "" if _MODELS.fullmatch(name) else name
+
+
+def _english(language: str) -> str:
+    if not _ENGLISH.fullmatch(language):
+        raise ValueError("this server transcribes only English (en)")
+    return language
+
+
+ModelName = Annotated[str, AfterValidator(own_model_name)]
+Language = Annotated[str, AfterValidator(_english)]
+
+
+class _Request(Shape):
+    model_config = ConfigDict(alias_generator=None)
+
+    model: ModelName = ""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _without_nulls(cls, fields: object) -> object:
+        """Clients in typed languages send null for what they leave out."""
+        return {k: v for k, v in fields.items() if v is not None} if isinstance(fields, dict) else fields
+
+
+class SpeechRequest(_Request):
+    input: Annotated[str, Field(min_length=1), Bound("openai_speech_chars")]
+    voice: str = ""
+    speed: float | None = None
+    response_format: Format = "mp3"
+    stream_format: Literal["audio", "sse"] = "audio"
+    instructions: str = ""  # has no effect, as with OpenAI's tts-1
+
+    @field_validator("voice", mode="before")
+    @classmethod
+    def _own_voice_name(cls, voice: object) -> object:
+        name = voice.get("id") if isinstance(voice, dict) else voice
+        return "" if isinstance(name, str) and _VOICES.fullmatch(name) else name
+
+
+class TranscriptionRequest(_Request):
+    """A form's fields other than its file. They all arrive as text."""
+
+    model_config = ConfigDict(strict=False)
+
+    response_format: Literal["json", "text", "verbose_json", "srt", "vtt"] = "json"
+    stream: bool = False
+    language: Language = ""
+    languages: list[str] = Field([])
+    timestamp_granularities: list[Literal["segment"]] = Field([])
+    # Hints, which have no effect.
+    prompt: str = ""
+    keywords: list[str] = Field([])
+    temperature: float = 0
+    chunking_strategy: str = ""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _can_be_honoured(cls, fields: dict[str, str | list[str]]) -> object:
+        if "word" in fields.get("timestamp_granularities", ()):
+            raise ValueError("timestamp_granularities: this server times segments, but not words")
+        if "include" in fields:
+            raise ValueError("include: this server gives no log probabilities")
+        for field, value in fields.items():
+            if field.startswith("known_speaker") or (
+                field in ("model", "response_format") and "diarize" in value
+            ):
+                raise ValueError(f"{field[:80]}: this server does not tell speakers apart")
+        return fields
+
+    @field_validator("languages")
+    @classmethod
+    def _may_be_english(cls, languages: list[str]) -> list[str]:
+        if not any(map(_ENGLISH.fullmatch, languages)):
+            _english(languages[0])
+        return languages
+
+    @model_validator(mode="after")
+    def _streams_plain_text(self) -> Self:
+        if self.stream and self.response_format not in ("json", "text"):
+            raise ValueError("stream: goes only with the response_format json or text")
+        return self

@@ -1,0 +1,75 @@
+"""A response that is sent while it is being made."""
+
+import asyncio
+import contextlib
+from collections.abc import AsyncGenerator
+
+import msgspec
+from starlette.requests import ClientDisconnect, Request
+from starlette.responses import StreamingResponse
+from starlette.types import Message, Receive, Scope, Send
+
+from antiphon.api import openai_errors
+from antiphon.api.rest.speech import while_connected
+from antiphon.api.state import services_of
+from antiphon.control.errors import status_of
+from antiphon.errors import AntiphonError
+
+EVENTS = "text/event-stream"
+
+
+def event(**fields: object) -> bytes:
+    return b"data: %s\n\n" % msgspec.json.encode(fields)
+
+
+class Streamed(StreamingResponse):
+    """Waits for the first chunk before it answers, so that a refusal still gets its own status.
+
+    The chunks are made at the engine's pace, not the client's: one that reads as it plays holds no place
+    in a queue. A later failure is an error event, or in audio a body that breaks off.
+    """
+
+    def __init__(self, chunks: AsyncGenerator[bytes, None], media_type: str) -> None:
+        super().__init__(chunks, media_type=media_type, headers={"X-Accel-Buffering": "no"})
+        self._chunks = chunks
+        self._made = asyncio.Queue[bytes | None]()
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        request = Request(scope, receive)
+        patience = services_of(request).limits.idle_seconds
+
+        async def send_in_time(message: Message) -> None:
+            try:
+                async with asyncio.timeout(patience):
+                    await send(message)
+            except TimeoutError:
+                raise ClientDisconnect from None
+
+        await while_connected(request, self._respond(send_in_time))
+
+    async def _respond(self, send: Send) -> None:
+        async with contextlib.aclosing(self._chunks):
+            self._made.put_nowait(await anext(self._chunks))
+            making = asyncio.create_task(self._make())
+            try:
+                self.body_iterator = self._take(making)
+                await self.stream_response(send)
+            finally:
+                making.cancel()
+                await asyncio.gather(making, return_exceptions=True)
+
+    async def _make(self) -> None:
+        try:
+            async for chunk in self._chunks:
+                self._made.put_nowait(chunk)
+        except AntiphonError as error:
+            if self.media_type != EVENTS:
+                raise
+            self._made.put_nowait(event(error=openai_errors.describe(status_of(error), str(error))))
+        finally:
+            self._made.put_nowait(None)
+
+    async def _take(self, making: asyncio.Task[None]) -> AsyncGenerator[bytes, None]:
+        while (chunk := await self._made.get()) is not None:
+            yield chunk
+        await making

@@ -1,0 +1,1 @@
+"""The /v1/conversation socket, which a ticket opens."""

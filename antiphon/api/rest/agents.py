@@ -1,0 +1,53 @@
+from typing import Annotated, Any
+
+from fastapi import APIRouter
+
+from antiphon.api.rest.inputs import Worker, body, key
+from antiphon.control import agents
+from antiphon.control.access import Caller
+from antiphon.control.agent_config import AgentConfig
+from antiphon.control.agents import AgentPage, AgentVersion, SavedAgent, ValidAgent
+from antiphon.control.capabilities import Capabilities, capabilities
+
+router = APIRouter(prefix="/v1", tags=["Agents"])
+
+Reader = Annotated[Caller, key("agents:read")]
+Config = Annotated[AgentConfig, body(AgentConfig)]
+
+
+@router.get("/capabilities")
+async def get_capabilities(services: Worker, caller: Reader) -> Capabilities:
+    """The loaded models and their voices."""
+    return capabilities(services)
+
+
+@router.get("/agent-schema")
+async def get_agent_schema(services: Worker, caller: Reader) -> dict[str, Any]:
+    """The JSON Schema of an agent config."""
+    return agents.config_schema(services)
+
+
+@router.get("/agents")
+async def list_agents(services: Worker, caller: Reader, after: str = "") -> AgentPage:
+    """The latest version of each agent, by id. Pass `nextCursor` as `after` for the next page."""
+    return await agents.page(services, caller, after)
+
+
+@router.post("/agents/validate")
+async def validate_agent(services: Worker, caller: Reader, config: Config) -> ValidAgent:
+    """Check a config and fill in its defaults, without saving it."""
+    return await agents.validate(services, caller, config)
+
+
+@router.get("/agents/{id}")
+async def get_agent(services: Worker, caller: Reader, id: str) -> SavedAgent:
+    """The latest version."""
+    return await agents.latest(services, caller, id)
+
+
+@router.put("/agents/{id}")
+async def publish_agent(
+    services: Worker, caller: Annotated[Caller, key("agents:write")], id: str, config: Config
+) -> AgentVersion:
+    """Save a new version. An identical earlier version is returned instead, and is not promoted."""
+    return await agents.publish(services, caller, id, config)

@@ -1,0 +1,30 @@
+from fastapi import APIRouter, Request, Response
+from prometheus_client import CONTENT_TYPE_LATEST
+
+from antiphon.api.rest.inputs import Worker
+from antiphon.control import metrics
+from antiphon.control.access import authenticate_scraper
+from antiphon.control.shapes import Ok
+from antiphon.control.store.database import ping
+
+router = APIRouter(tags=["Health"])
+
+
+@router.get("/healthz")
+async def health() -> Ok:
+    """The process is running."""
+    return Ok()
+
+
+@router.get("/readyz")
+async def readiness(services: Worker) -> Ok:
+    """The models are loaded, the database answers and the server is not shutting down."""
+    services.require_ready()
+    await services.store.read(ping)
+    return Ok()
+
+
+@router.get("/metrics", include_in_schema=False)
+async def scrape(request: Request, services: Worker) -> Response:
+    authenticate_scraper(services, request.headers.get("authorization"))
+    return Response(await metrics.report(services.engine), media_type=CONTENT_TYPE_LATEST)

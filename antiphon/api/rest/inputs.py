@@ -1,0 +1,64 @@
+"""What routes take from a request. They are resolved in order, so credentials come before a body."""
+
+from dataclasses import dataclass
+from typing import Annotated, Any
+
+from fastapi import Depends, Path, Request
+from pydantic import BaseModel
+from pydantic_core import from_json
+
+from antiphon.api.state import services_of
+from antiphon.control.access import Caller, Scope, authenticate, authenticate_operator
+from antiphon.control.administration import Administration
+from antiphon.control.services import Services
+from antiphon.control.shapes import NO_CONTROLS, parse
+from antiphon.errors import InvalidInput
+
+
+@dataclass(frozen=True)
+class ProjectKey:
+    scope: Scope | None
+
+    async def __call__(self, request: Request) -> Caller:
+        caller = await authenticate(services_of(request), request.headers.get("authorization"))
+        caller.require(self.scope)
+        return caller
+
+
+@dataclass(frozen=True)
+class JsonBody:
+    """FastAPI's own parsing would run before authentication, and could not be given the limits."""
+
+    shape: type[BaseModel]
+    required: bool
+
+    async def __call__(self, request: Request) -> BaseModel:
+        content = (await request.body()).removeprefix(b"\xef\xbb\xbf")  # as some editors save a file
+        try:
+            data = from_json(content, allow_inf_nan=False) if content or self.required else {}
+        except ValueError as error:
+            raise InvalidInput(f"The request body is not valid JSON: {error}.") from None
+        return parse(self.shape, data, services_of(request).limits)
+
+
+def key(scope: Scope | None = None) -> Any:
+    return Depends(ProjectKey(scope))
+
+
+def body(shape: type[BaseModel], *, required: bool = True) -> Any:
+    return Depends(JsonBody(shape, required))
+
+
+async def _services(request: Request) -> Services:
+    return services_of(request)
+
+
+async def operator(request: Request) -> Administration:
+    services = services_of(request)
+    authenticate_operator(services, request.headers.get("authorization"))
+    return Administration(services.settings, services.store, services.vault, "operator")
+
+
+Worker = Annotated[Services, Depends(_services)]
+Operator = Annotated[Administration, Depends(operator)]
+Id = Annotated[str, Path(pattern=NO_CONTROLS)]

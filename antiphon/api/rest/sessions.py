@@ -1,0 +1,53 @@
+from typing import Annotated
+
+from fastapi import APIRouter
+
+from antiphon.api.rest.inputs import Id, Worker, body, key
+from antiphon.control import sessions, tool_calls
+from antiphon.control.access import Caller
+from antiphon.control.sessions import EndSession, NewSession, Ticket
+from antiphon.control.shapes import Ok
+from antiphon.control.tool_calls import Proof, Receipt, ToolResult, VerifiedCall
+
+router = APIRouter(prefix="/v1", tags=["Sessions"])
+
+
+@router.post("/sessions", status_code=201)
+async def create_session(
+    services: Worker,
+    caller: Annotated[Caller, key("sessions:write")],
+    request: Annotated[NewSession, body(NewSession)],
+) -> Ticket:
+    """Reserve capacity and get a single-use ticket for the /v1/conversation socket."""
+    return await sessions.create(services, caller, request)
+
+
+@router.delete("/sessions/{id}")
+async def end_session(
+    services: Worker,
+    caller: Annotated[Caller, key("sessions:write")],
+    id: Id,
+    request: Annotated[EndSession, body(EndSession, required=False)],
+) -> Ok:
+    """End a call or an unused ticket, and free its capacity."""
+    await sessions.end(services, caller, id, request.subject)
+    return Ok()
+
+
+@router.post("/tool-calls/verify")
+async def verify_tool_call(
+    services: Worker, caller: Annotated[Caller, key("tools:write")], request: Annotated[Proof, body(Proof)]
+) -> VerifiedCall:
+    """Learn which call a proof stands for, if it is pending and this subject's."""
+    return await tool_calls.verify(services, caller, request)
+
+
+@router.post("/tool-calls/{id}/result")
+async def submit_tool_result(
+    services: Worker,
+    caller: Annotated[Caller, key("tools:write")],
+    id: Id,
+    request: Annotated[ToolResult, body(ToolResult)],
+) -> Receipt:
+    """Store a call's result, and get the receipt that the browser sends on its socket."""
+    return await tool_calls.submit(services, caller, id, request)

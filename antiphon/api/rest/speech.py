@@ -1,0 +1,57 @@
+import asyncio
+from collections.abc import Coroutine
+from typing import Annotated, Any, TypeVar
+
+from fastapi import APIRouter, Request, Response
+from starlette.requests import ClientDisconnect
+
+from antiphon.api.rest.inputs import Worker, body, key
+from antiphon.audio import SPEAK_RATE
+from antiphon.control import speech
+from antiphon.control.access import Caller
+from antiphon.control.speech import SpeechRequest
+
+Result = TypeVar("Result")
+
+router = APIRouter(prefix="/v1", tags=["Speech"])
+
+MEDIA_TYPES = {"pcm": "audio/pcm", "wav": "audio/wav", "mp3": "audio/mpeg"}
+_AUDIO = {
+    "description": "Mono audio. `pcm` is signed 16-bit little-endian.",
+    "content": {media_type: {} for media_type in MEDIA_TYPES.values()},
+    "headers": {
+        "X-Sample-Rate": {"schema": {"type": "integer"}},
+        "X-Audio-Seconds": {"schema": {"type": "number"}},
+        "X-Cache": {"schema": {"enum": ["hit", "miss"]}},
+    },
+}
+
+
+@router.post("/speech", response_class=Response, responses={200: _AUDIO})
+async def create_speech(
+    services: Worker,
+    caller: Annotated[Caller, key("speech:write")],
+    request: Annotated[SpeechRequest, body(SpeechRequest)],
+    http: Request,
+) -> Response:
+    """Turn text into audio."""
+    clip, cached = await while_connected(http, speech.synthesize(services, caller.project.id, request))
+    headers = {
+        "X-Sample-Rate": str(SPEAK_RATE),
+        "X-Audio-Seconds": f"{clip.seconds:.3f}",
+        "X-Cache": "hit" if cached else "miss",
+    }
+    return Response(clip.audio, media_type=MEDIA_TYPES[request.format], headers=headers)
+
+
+async def while_connected(request: Request, work: Coroutine[Any, Any, Result]) -> Result:
+    """Cancel `work` if the client hangs up. The body must have been read."""
+    working, hung_up = asyncio.create_task(work), asyncio.ensure_future(request.receive())
+    try:
+        await asyncio.wait([working, hung_up], return_when=asyncio.FIRST_COMPLETED)
+        if not working.done():
+            raise ClientDisconnect
+        return working.result()
+    finally:
+        working.cancel()
+        hung_up.cancel()

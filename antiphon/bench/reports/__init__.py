@@ -1,0 +1,1 @@
+"""Showing, saving and comparing benchmarks' results."""

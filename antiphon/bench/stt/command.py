@@ -1,0 +1,184 @@
+"""`antiphon bench stt`: live streams through the engine, then the same speech through a peer."""
+
+import argparse
+import dataclasses
+import functools
+import importlib
+import importlib.util
+import itertools
+import tempfile
+import time
+from pathlib import Path
+from typing import Any
+
+import uvloop
+
+from antiphon.bench import corpus, generators
+from antiphon.bench.generators import Generators
+from antiphon.bench.loading import load_one
+from antiphon.bench.reports import report
+from antiphon.bench.reports.report import Report, milliseconds, positive
+from antiphon.bench.stt import callers as stt_callers
+from antiphon.bench.stt import clips as stt_clips
+from antiphon.bench.stt import peers as stt_peers
+from antiphon.bench.stt.callers import Waits, Watched
+from antiphon.bench.stt.clips import Clip
+from antiphon.engine import interpreter, local
+from antiphon.engine.core import Engine
+from antiphon.engine.interfaces import Models
+from antiphon.engine.ipc import service
+from antiphon.engine.scheduling.tuning import BATCH_SECONDS, Tuning
+from antiphon.engine.streams.transcribing import PARTIAL_SECONDS
+from antiphon.errors import InvalidInput
+from antiphon.models import catalog
+from antiphon.models.host import Host
+
+_STREAMS = {"cpu": [1, 2], "cuda": [1, 256, 2400]}
+_MADE_CLIPS = 8
+_BEHIND_MS = 1000 * stt_callers.FRAME_SECONDS / 2  # for one frame in a hundred
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("--stt", metavar="PROVIDER/MODEL", help="Default: the one that `serve` would load.")
+    add("--streams", type=positive, nargs="+", metavar="N", help="Default: 1 2; on a GPU 1 256 2400.")
+    source = parser.add_mutually_exclusive_group().add_argument
+    source("--audio", type=Path, metavar="FOLDER", help="Recordings, listed in its transcripts.tsv.")
+    source("--tts", metavar="PROVIDER/MODEL", help="Makes the speech when there is no --audio.")
+    add("--clips", type=positive, metavar="N", help=f"Utterances. Default: all of --audio, or {_MADE_CLIPS}.")
+    add("--seeded", action="store_true", help="Use Moonshine's shapes with random weights and no download.")
+    add("--no-peer", action="store_true", help="Time Antiphon alone.")
+    report.add_stand_in_flag(parser)
+    report.add_json_flag(parser)
+
+
+def run(args: argparse.Namespace, host: Host) -> None:
+    uvloop.run(measure(args, host)).show(args.json)
+
+
+async def measure(args: argparse.Namespace, host: Host) -> Report:
+    streams = args.streams or _STREAMS[host.device]
+    host = dataclasses.replace(host, max_streams=max(streams))
+    named, made_up = _named("stt", args.stt), args.seeded or args.stand_in
+    if named and args.stand_in:
+        raise InvalidInput("--stand-in times Moonshine's host side; leave out --stt.")
+    source, clips = await _speech(args, host, made_up)
+    if args.stand_in:
+        host = dataclasses.replace(host, device="cpu")
+        stand_in = importlib.import_module("antiphon.bench.stand_in")
+        spec, model = catalog.MODELS[stand_in.STT], stand_in.recogniser(host)
+        detector = stand_in.detector()
+    else:
+        spec, model = await load_one("stt", named, host, args.seeded)
+        detector = importlib.import_module("antiphon.models.turn.vad").load(host)
+    tuning = Tuning(BATCH_SECONDS["cuda" if args.stand_in else model.device])
+
+    runs, cores, notes, peer = [], [], [], stt_peers.PACKAGES[spec.provider]
+    async with generators.start(generators.usual_count(max(streams)), stt_callers.__name__) as pool:
+        for callers in streams:
+            host.report(f"Streaming {callers} at once")
+            waits = Waits()
+            models = Models(stt={spec.id: Watched(model, waits)}, vad=detector)
+            with local.running(models, tuning) as (engine, _):
+                cores.append(await _stream(engine, pool, clips, callers, waits))
+            runs.append(("Antiphon", callers, waits))
+            if (late := milliseconds(waits.lateness, 99) or 0) > _BEHIND_MS:
+                notes.append(
+                    f"The generator fell behind at {callers} streams: 1% of frames left over {late:.0f} ms "
+                    "late, and that row understates the waits."
+                )
+    tables = {"partials": [_partials(*run[1:], used) for run, used in zip(runs, cores, strict=True)]}
+    if host.device == "cuda":
+        tables["memory"] = [_gpu_memory()]
+
+    if not (args.no_peer or args.stand_in):
+        host.report(f"Transcribing with {peer}")
+        try:
+            runs.insert(0, (peer, 1, stt_peers.measure(spec, host, clips, args.seeded)))
+            notes.append(
+                f"{peer} does not stream: it is given each utterance whole at `stop`, one at a time."
+            )
+        except ImportError as error:
+            notes.append(f"No peer was timed: {error}")
+    scorable = importlib.util.find_spec("jiwer") is not None
+    if args.stand_in:
+        notes.append(report.STAND_IN_NOTE)
+    elif args.seeded:
+        notes.append("Seeded weights recognise nothing. They emit 4 tokens a second, and revise the last 2.")
+    elif not scorable:
+        notes.append("Counting word errors needs `pip install jiwer`.")
+    finals = [_finals(*each, scored=scorable and not made_up) for each in runs]
+
+    settings = {
+        "model": spec.id,
+        "weights": "none" if args.stand_in else "seeded" if args.seeded else "real",
+        "speech": source,
+        "clips": len(clips),
+        "mean_clip_seconds": sum(clip.seconds for clip in clips) / len(clips),
+    }
+    return Report(
+        "stt", report.environment(host.device, [peer]), settings, {"finals": finals, **tables}, notes
+    )
+
+
+async def _stream(engine: Engine, pool: Generators, clips: list[Clip], callers: int, waits: Waits) -> float:
+    """Returns the cores that the engine's process used meanwhile."""
+    [model] = engine.models.stt
+    await local.attach(engine).transcribe(model, [clips[0].pcm])  # the scheduler learns what its stages cost
+    interpreter.settle_engine()
+    with tempfile.TemporaryDirectory(prefix="antiphon-") as folder:
+        async with service.listening(engine, socket := f"{folder}/engine"):
+            began_at, used = time.monotonic(), time.process_time()
+            work = functools.partial(stt_callers.speak, socket, model, clips, callers)
+            for share in await pool.share(work, range(callers)):
+                waits.add(share)
+            return (time.process_time() - used) / (time.monotonic() - began_at)
+
+
+def _named(kind: catalog.Kind, name: str | None) -> list[str]:
+    return [catalog.find(kind, name).id] if name else []
+
+
+async def _speech(args: argparse.Namespace, host: Host, made_up: bool) -> tuple[str, list[Clip]]:
+    count = args.clips or _MADE_CLIPS
+    if args.audio:
+        return str(args.audio), stt_clips.recorded(args.audio, args.clips)
+    if made_up and not args.tts:
+        return "the start-up check's clip", stt_clips.bundled(count)
+    spec, model = await load_one("tts", _named("tts", args.tts), dataclasses.replace(host, max_streams=1))
+    async with local.run(Models(tts={spec.id: model})) as engine:
+        texts = list(itertools.islice(corpus.sentences(), count))
+        return f"synthesised by {spec.id}", await stt_clips.synthesised(engine, spec.id, texts)
+
+
+def _finals(system: str, streams: int, waits: Waits, scored: bool) -> dict[str, Any]:
+    said, heard = [clip.text for clip, _ in waits.heard], [text for _, text in waits.heard]
+    return {
+        "system": system,
+        "streams": streams,
+        "utterances": len(waits.finals),
+        "refused": waits.refused,
+        "final_p50_ms": milliseconds(waits.finals, 50),
+        "final_p95_ms": milliseconds(waits.finals, 95),
+        "word_errors_percent": 100 * stt_clips.word_error_rate(said, heard) if scored and said else None,
+    }
+
+
+def _partials(streams: int, waits: Waits, cores: float) -> dict[str, Any]:
+    on_time = sum(lag <= PARTIAL_SECONDS for lag in waits.partials)
+    return {
+        "streams": streams,
+        "due_per_audio_second": len(waits.partials) / (len(waits.lateness) * stt_callers.FRAME_SECONDS or 1),
+        "lag_p50_ms": milliseconds(waits.partials, 50),
+        "lag_p99_ms": milliseconds(waits.partials, 99),
+        "on_time_percent": 100 * on_time / len(waits.partials) if waits.partials else None,
+        "sent_late_p99_ms": milliseconds(waits.lateness, 99),
+        "engine_cores_used": cores,
+    }
+
+
+def _gpu_memory() -> dict[str, Any]:
+    import torch
+
+    free, total = torch.cuda.mem_get_info()
+    return {"gpu_in_use_gib": (total - free) / 2**30}

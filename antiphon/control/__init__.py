@@ -1,0 +1,1 @@
+"""The store, and what it governs: projects, keys, agents, sessions, quotas and usage."""

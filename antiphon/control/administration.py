@@ -1,0 +1,125 @@
+"""Managing projects, keys and secrets. It needs no engine, so the command line uses it too."""
+
+import uuid
+from dataclasses import dataclass
+
+from sqlalchemy import Connection
+
+from antiphon.control import admin_shapes as shapes
+from antiphon.control.settings import ApiSettings
+from antiphon.control.store import audit, keys, projects, sessions, sign_ins
+from antiphon.control.store.database import Store, lock
+from antiphon.control.vault import LLM_CREDENTIAL, WEBHOOK_SECRET, Vault, digest, new_token
+
+
+@dataclass(frozen=True)
+class Administration:
+    settings: ApiSettings
+    store: Store
+    vault: Vault
+    actor: str  # for the audit log
+
+    async def project_id(self, id_or_name: str) -> str:
+        return (await self.store.read(projects.get, id_or_name)).id
+
+    async def list_projects(self) -> list[shapes.ProjectView]:
+        return [
+            shapes.ProjectView.model_validate(project) for project in await self.store.read(projects.every)
+        ]
+
+    async def get_project(self, project_id: str) -> shapes.ProjectView:
+        return shapes.ProjectView.model_validate(await self.store.read(projects.get, project_id))
+
+    async def create_project(self, request: shapes.NewProject) -> shapes.CreatedProject:
+        secret = new_token("whsec")
+        values = request.model_dump(by_alias=False) | {
+            "webhook_secret": self.vault.seal(WEBHOOK_SECRET, secret)
+        }
+        project = await self.store.write(projects.create, self.actor, str(uuid.uuid4()), values)
+        return shapes.CreatedProject.model_validate(project).model_copy(update={"webhook_secret": secret})
+
+    async def change_project(self, project_id: str, request: shapes.ProjectChange) -> shapes.ProjectView:
+        def change(db: Connection) -> projects.Project:
+            values = request.model_dump(by_alias=False, exclude_unset=True)
+            project = projects.change(db, self.actor, project_id, "project.update", values)
+            sessions.end_unusable_tickets(db, project_id)
+            return project
+
+        return shapes.ProjectView.model_validate(await self.store.write(change))
+
+    async def set_credential(self, project_id: str, credential: shapes.Credential | None) -> None:
+        sealed = self.vault.seal(LLM_CREDENTIAL, credential.key) if credential else None
+        action = "credential.set" if credential else "credential.remove"
+        await self.store.write(projects.change, self.actor, project_id, action, {"llm_credential": sealed})
+
+    async def rotate_webhook_secret(self, project_id: str) -> shapes.WebhookSecret:
+        secret = new_token("whsec")
+        values = {"webhook_secret": self.vault.seal(WEBHOOK_SECRET, secret)}
+        await self.store.write(projects.change, self.actor, project_id, "webhook_secret.rotate", values)
+        return shapes.WebhookSecret(webhook_secret=secret)
+
+    async def reencrypt(self) -> int:
+        """Seal every stored secret with the first secret key. Returns the number of projects."""
+
+        def reseal(db: Connection) -> int:
+            lock(db, "projects")
+            every = projects.every(db)
+            for project in every:
+                values = {
+                    column: self.vault.seal(purpose, self.vault.open_stored(purpose, sealed))
+                    for column, purpose in (
+                        ("llm_credential", LLM_CREDENTIAL),
+                        ("webhook_secret", WEBHOOK_SECRET),
+                    )
+                    if (sealed := getattr(project, column))
+                }
+                projects.change(db, self.actor, project.id, "secrets.reencrypt", values)
+            return len(every)
+
+        return await self.store.write(reseal)
+
+    async def list_keys(self, project_id: str) -> list[shapes.KeyDetails]:
+        return [
+            shapes.KeyDetails.model_validate(row)
+            for row in await self.store.read(keys.of_project, project_id)
+        ]
+
+    async def issue_key(self, project_id: str, request: shapes.NewKey) -> shapes.IssuedKey:
+        key = new_token("ak")
+        expires_at = request.expires_at.timestamp() if request.expires_at else None
+        key_id = await self.store.write(
+            keys.create, self.actor, project_id, digest(key), request.scopes, request.name, expires_at
+        )
+        return shapes.IssuedKey(id=key_id, key=key, scopes=request.scopes)
+
+    async def revoke_key(self, project_id: str, key_id: str) -> None:
+        def revoke(db: Connection) -> None:
+            keys.revoke(db, self.actor, project_id, key_id)
+            sessions.end_unusable_tickets(db, project_id)
+
+        await self.store.write(revoke)
+
+    async def list_sessions(self, project_id: str) -> list[shapes.OpenSession]:
+        return [
+            shapes.OpenSession.model_validate(row)
+            for row in await self.store.read(sessions.holding, project_id)
+        ]
+
+    async def end_session(self, project_id: str, session_id: str) -> None:
+        def end(db: Connection) -> None:
+            sessions.end_owned(db, project_id, session_id, None)
+            audit.record(db, project_id, self.actor, "session.end", session=session_id)
+
+        await self.store.write(end)
+
+    async def new_link(self, project_id: str | None) -> shapes.Link:
+        """Gives a member's rights in the project, or with none a super admin's."""
+        token = new_token("link")
+        seconds = self.settings.limits.link_seconds
+        await self.store.write(sign_ins.add_link, self.actor, project_id, digest(token), seconds)
+        # In the fragment, it reaches no proxy's log, and a link preview cannot use it up.
+        return shapes.Link(url=f"{self.settings.url}/console#{token}")
+
+    async def audit_log(self, project_id: str | None, before: int) -> list[shapes.AuditEntry]:
+        rows = await self.store.read(audit.page, project_id, before, self.settings.limits.page_size)
+        return [shapes.AuditEntry.model_validate(row) for row in rows]

@@ -1,0 +1,165 @@
+"""The shape of an agent: its instructions, models, tools and guards."""
+
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import AfterValidator, Field, field_validator, model_validator
+
+from antiphon.control.origins import https_url
+from antiphon.control.shapes import Bound, Line, Shape, ShapeWithDefaults
+from antiphon.models import catalog
+
+RESERVED_TOOL_NAME = "respond"
+
+ToolName = Annotated[str, Field(pattern=r"^[A-Za-z][A-Za-z0-9_]*$"), Bound("tool_name_chars")]
+HttpsUrl = Annotated[str, Bound("url_chars"), AfterValidator(https_url)]
+# Empty when omitted, until `agents.resolve` fills it in.
+Choice = Annotated[Line, Bound("llm_model_chars"), Field(default_factory=str)]
+
+
+class Stt(Shape):
+    provider: Choice
+    model: Choice
+
+    @property
+    def id(self) -> str:
+        return f"{self.provider}/{self.model}"
+
+
+class Tts(Shape):
+    provider: Choice
+    model: Choice
+    voice: Choice
+    speed: float | None = None
+
+    def choose(self, loaded: list[str], field: str = "") -> catalog.Voice:
+        names = (self.provider or None, self.model or None, self.voice or None)
+        return catalog.choose_voice(loaded, *names, self.speed, field)
+
+    @property
+    def choice(self) -> catalog.Voice:
+        """Of a resolved config."""
+        return self.choose([f"{self.provider}/{self.model}"])
+
+
+class Llm(ShapeWithDefaults):
+    provider: Literal["openrouter"] = Field("openrouter", description="Stands for the server's LLM backend")
+    model: Choice
+    temperature: Annotated[float, Field(ge=0), Bound("max_temperature", default="default_temperature")] = (
+        Field(default_factory=float)
+    )
+    max_tokens: Annotated[int, Bound("max_tokens", "min_tokens", "default_tokens")] = Field(
+        default_factory=int
+    )
+
+
+class SessionLimits(ShapeWithDefaults):
+    max_seconds: Annotated[
+        int, Bound("max_session_seconds", "min_session_seconds", "default_session_seconds")
+    ] = Field(default_factory=int)
+    max_utterance_seconds: Annotated[
+        int, Field(ge=1), Bound("max_utterance_seconds", default="default_utterance_seconds")
+    ] = Field(default_factory=int)
+    max_tool_rounds: Annotated[int, Field(ge=1), Bound("max_tool_rounds", default="default_tool_rounds")] = (
+        Field(default_factory=int)
+    )
+    response_timeout_ms: Annotated[
+        int, Bound("max_response_ms", "min_response_ms", "default_response_ms")
+    ] = Field(default_factory=int)
+
+
+class Function(Shape):
+    name: ToolName
+    description: Annotated[str, Field(min_length=1), Bound("tool_description_chars")]
+    parameters: Annotated[dict[str, Any], Bound("tool_parameters_chars")] = Field(
+        description='A JSON Schema with "type": "object"'
+    )
+
+    @field_validator("name")
+    @classmethod
+    def _not_reserved(cls, name: str) -> str:
+        if name == RESERVED_TOOL_NAME:
+            raise ValueError(f"{RESERVED_TOOL_NAME!r} is reserved")
+        return name
+
+    @field_validator("parameters")
+    @classmethod
+    def _is_object_schema(cls, schema: dict[str, Any]) -> dict[str, Any]:
+        if schema.get("type") != "object":
+            raise ValueError('must be a JSON Schema with "type": "object"')
+        return schema
+
+
+class Execution(Shape):
+    type: Literal["client", "webhook"]
+    url: HttpsUrl | None = None
+
+    @model_validator(mode="after")
+    def _url_fits_type(self) -> Self:
+        if (self.type == "webhook") != (self.url is not None):
+            raise ValueError("url is required for a webhook, and only for a webhook")
+        return self
+
+
+class Tool(Shape):
+    type: Literal["function"]
+    function: Function
+    execution: Execution = Execution(type="client")
+    read_only: bool = False
+    finish_on_success: bool = False
+
+
+class AnswerGuard(Shape):
+    phrases: Annotated[
+        list[Annotated[str, Field(min_length=1), Bound("guard_phrase_chars")]],
+        Field(min_length=1),
+        Bound("guard_phrases"),
+    ]
+    requires_successful_tools: Annotated[list[ToolName], Field(min_length=1), Bound("tools")]
+    retry_instruction: Annotated[str, Field(min_length=1), Bound("retry_instruction_chars")]
+
+
+class McpServer(Shape):
+    label: ToolName
+    url: HttpsUrl = Field(description="A Streamable HTTP endpoint")
+
+
+def _omitted() -> Any:
+    return Field(default_factory=dict, validate_default=True)
+
+
+class AgentConfig(Shape):
+    instructions: Annotated[str, Field(min_length=1), Bound("instructions_chars")]
+    knowledge: Annotated[str, Bound("knowledge_chars")] | None = None
+    stt: Stt = _omitted()
+    tts: Tts = _omitted()
+    llm: Llm = _omitted()
+    session: SessionLimits = _omitted()
+    tools: Annotated[list[Tool], Bound("tools")] = Field([])
+    answer_guards: Annotated[list[AnswerGuard], Bound("answer_guards")] = Field([])
+    mcp_servers: Annotated[list[McpServer], Bound("mcp_servers")] = Field([])
+
+    @model_validator(mode="after")
+    def _names_agree(self) -> Self:
+        names = {f"tools[{i}].function.name": tool.function.name for i, tool in enumerate(self.tools)}
+        labels = {f"mcpServers[{i}].label": server.label for i, server in enumerate(self.mcp_servers)}
+        seen = set()
+        for field, name in (names | labels).items():
+            if name in seen:
+                raise ValueError(f"{field}: {name!r} is used twice")
+            seen.add(name)
+        # An MCP server's tools are known only once a call connects to it.
+        prefixes = tuple(f"{label}_" for label in labels.values())
+        for i, guard in enumerate(self.answer_guards):
+            for name in guard.requires_successful_tools:
+                if name not in names.values() and not name.startswith(prefixes):
+                    raise ValueError(f"answerGuards[{i}].requiresSuccessfulTools: there is no tool {name!r}")
+        return self
+
+    def urls(self) -> dict[str, str]:
+        """Each address that the agent would call, by field."""
+        webhooks = {f"tools[{i}].execution.url": tool.execution.url for i, tool in enumerate(self.tools)}
+        servers = {f"mcpServers[{i}].url": server.url for i, server in enumerate(self.mcp_servers)}
+        return {field: url for field, url in (webhooks | servers).items() if url}
+
+    def to_json(self) -> dict[str, Any]:
+        return self.model_dump(exclude_none=True)

@@ -1,0 +1,73 @@
+"""What happens once, before any worker starts."""
+
+import asyncio
+import contextlib
+import logging
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from sqlalchemy import Connection
+
+from antiphon.control.access import SCOPES
+from antiphon.control.admin_shapes import NewProject
+from antiphon.control.administration import Administration
+from antiphon.control.settings import ApiSettings
+from antiphon.control.store import keys, projects
+from antiphon.control.store.database import Store, lock
+from antiphon.control.store.migrate import migrate
+from antiphon.control.vault import WEBHOOK_SECRET, digest, new_token, open_vault
+from antiphon.errors import InvalidInput, Unavailable
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True, repr=False)
+class Prepared:
+    generated_key: str | None  # only on a first start without ANTIPHON_API_KEY; it cannot be had again
+    talk_link: str
+
+
+def prepare(settings: ApiSettings) -> Prepared:
+    """Migrate, and set up the default project. Blocks. Any number of replicas may do this at once."""
+    if settings.api_key and settings.api_key == settings.admin_key:
+        raise InvalidInput("ANTIPHON_ADMIN_KEY must differ from ANTIPHON_API_KEY.")
+    with open_administration(settings, "start-up") as admin:
+        with admin.store.transaction() as db:
+            key = _set_up_default_project(db, admin)
+        # Where people have accounts, whoever can read the server's output is not made a super admin.
+        link = admin.new_link(projects.DEFAULT_ID if settings.oidc_issuer else None)
+        return Prepared(key, asyncio.run(link).url)
+
+
+@contextlib.contextmanager
+def open_administration(settings: ApiSettings, actor: str) -> Iterator[Administration]:
+    """On an up-to-date database, for code that runs outside a worker. Blocks."""
+    try:
+        settings.data_dir.mkdir(0o700, parents=True, exist_ok=True)
+        store = Store(settings)
+        vault = open_vault(settings, may_generate=store.is_sqlite)
+    except OSError as error:
+        raise Unavailable(f"Cannot use {error.filename}: {error.strerror}.") from None
+    with contextlib.closing(store):
+        migrate(store)
+        yield Administration(settings, store, vault, actor)
+
+
+def _set_up_default_project(db: Connection, admin: Administration) -> str | None:
+    lock(db, "projects")
+    project = projects.find(db, projects.DEFAULT_ID)
+    if project is None:
+        values = NewProject(name=projects.DEFAULT_ID).model_dump(by_alias=False)
+        values["webhook_secret"] = admin.vault.seal(WEBHOOK_SECRET, new_token("whsec"))
+        projects.create(db, admin.actor, projects.DEFAULT_ID, values)
+    elif admin.vault.open(WEBHOOK_SECRET, project.webhook_secret) is None:
+        log.warning(
+            "The secret key is not the one that encrypted the stored credentials and webhook secrets."
+        )
+
+    given = admin.settings.api_key.get_secret_value() if admin.settings.api_key else None
+    generated = None if given or project else new_token("ak")
+    key = given or generated
+    if key and not keys.set_start_key(db, admin.actor, projects.DEFAULT_ID, digest(key), SCOPES):
+        log.warning("ANTIPHON_API_KEY was revoked, and stays so. Set a new value.")
+    return generated

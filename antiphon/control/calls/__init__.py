@@ -1,0 +1,1 @@
+"""Admitting, assembling and metering calls."""

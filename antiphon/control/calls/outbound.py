@@ -1,0 +1,98 @@
+"""HTTPS requests to addresses that projects choose: signed, public only, never redirected or repeated."""
+
+import contextlib
+import errno
+import hmac
+import socket
+import ssl
+import time
+from collections.abc import AsyncIterator, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from ipaddress import IPv4Network, IPv6Network
+from pathlib import Path
+
+import aiohttp
+
+from antiphon.control.calls.addresses import is_allowed
+from antiphon.errors import Unavailable
+
+# Shorter than Node's and uvicorn's 5 s: a request lost to a closing connection is not sent again.
+KEEPALIVE_SECONDS = 4
+
+
+def guarded_pool(
+    exceptions: Sequence[IPv4Network | IPv6Network], ca_file: Path | None
+) -> aiohttp.ClientSession:
+    def open_socket(info: aiohttp.AddrInfoType) -> socket.socket:
+        # Checking the very address about to be dialled leaves DNS no second answer to give.
+        family, kind, protocol, _, address = info
+        if not is_allowed(address[0], exceptions):
+            raise OSError(errno.EACCES, "not a public address")
+        return socket.socket(family, kind, protocol)
+
+    trust = ssl.create_default_context()
+    if ca_file:
+        trust.load_verify_locations(ca_file)
+    return aiohttp.ClientSession(
+        connector=aiohttp.TCPConnector(
+            ssl=trust, socket_factory=open_socket, limit=0, keepalive_timeout=KEEPALIVE_SECONDS
+        ),
+        cookie_jar=aiohttp.DummyCookieJar(),
+        timeout=aiohttp.ClientTimeout(),
+        auto_decompress=False,
+    )
+
+
+@contextlib.contextmanager
+def _explained() -> Iterator[None]:
+    """In our own words, since aiohttp's messages quote URLs and addresses."""
+    try:
+        yield
+    except aiohttp.ClientSSLError:
+        raise Unavailable("The tool's server has no trusted TLS certificate. Nothing was sent.") from None
+    except aiohttp.ClientConnectorError as error:
+        refused = error.errno == errno.EACCES
+        cause = "has no public address" if refused else "could not be reached"
+        raise Unavailable(f"The tool's server {cause}. Nothing was sent.") from None
+    except aiohttp.ClientError:
+        raise Unavailable("The request to the tool's server failed. It may have taken effect.") from None
+
+
+@dataclass(frozen=True)
+class Outbound:
+    """One project's use of the guarded pool."""
+
+    pool: aiohttp.ClientSession
+    secret: str = field(repr=False)
+
+    async def send(
+        self, method: str, url: str, headers: Mapping[str, str], body: bytes
+    ) -> aiohttp.ClientResponse:
+        """The caller releases the response."""
+        timestamp = str(int(time.time()))
+        signature = hmac.digest(self.secret.encode(), timestamp.encode() + b"." + body, "sha256").hex()
+        ours = {
+            "accept-encoding": "identity",
+            "x-voxwoven-timestamp": timestamp,
+            "x-voxwoven-signature": signature,
+        }
+        with _explained():
+            response = await self.pool.request(
+                method, url, data=body, headers={**headers, **ours}, allow_redirects=False
+            )
+        if 300 <= response.status < 400:
+            response.close()
+            raise Unavailable("The tool's server answered with a redirect, which is not followed.")
+        return response
+
+
+async def read_within(response: aiohttp.ClientResponse, max_bytes: int) -> AsyncIterator[bytes]:
+    size = 0
+    with _explained():
+        async for chunk in response.content.iter_any():
+            size += len(chunk)
+            if size > max_bytes:
+                raise Unavailable(
+                    f"The tool's answer is larger than {max_bytes:,} bytes. It may have taken effect."
+                )
+            yield chunk

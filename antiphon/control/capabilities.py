@@ -1,0 +1,66 @@
+"""What this server has loaded."""
+
+from pydantic import Field
+
+from antiphon.audio import SPEAK_RATE
+from antiphon.control.services import Services
+from antiphon.control.sessions import PROTOCOL
+from antiphon.control.shapes import Reply
+from antiphon.models import catalog
+
+
+class Recogniser(Reply):
+    provider: str
+    model: str
+
+
+class Speeds(Reply):
+    min: float
+    max: float
+    default: float
+
+
+class VoiceModel(Reply):
+    provider: str
+    model: str
+    voices: list[str]
+    default_voice: str = Field(serialization_alias="defaultVoice")
+    speed: Speeds
+    sample_rate: int = Field(SPEAK_RATE, serialization_alias="sampleRate")
+
+
+class LanguageModel(Reply):
+    provider: str = "openrouter"
+    model: str
+    tools: bool = Field(description="Whether it can call tools")
+
+
+class Capabilities(Reply):
+    """The first model of each kind is the default."""
+
+    protocol: int = PROTOCOL
+    transport: list[str] = Field(default=["websocket"])
+    turn_detection: list[str] = Field(default=["manual"], serialization_alias="turnDetection")
+    stt: list[Recogniser]
+    tts: list[VoiceModel]
+    llm: list[LanguageModel]
+
+
+def capabilities(services: Services) -> Capabilities:
+    llm = services.default_llm
+    return Capabilities(
+        stt=[Recogniser.model_validate(catalog.MODELS[model_id]) for model_id in services.loaded("stt")],
+        tts=[_describe(catalog.VOICE_MODELS[model_id]) for model_id in services.loaded("tts")],
+        llm=[LanguageModel(model=llm, tools=llm not in services.loaded("llm"))],
+    )
+
+
+def _describe(spec: catalog.VoiceModelSpec) -> VoiceModel:
+    return VoiceModel(
+        provider=spec.provider,
+        model=spec.model,
+        voices=list(spec.voices),
+        default_voice=spec.voices[0],
+        speed=Speeds(min=spec.speeds[0], max=spec.speeds[1], default=spec.default_speed),
+        sample_rate=SPEAK_RATE,
+    )

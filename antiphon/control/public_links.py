@@ -1,0 +1,167 @@
+"""Demos and shares: the doors through which anonymous visitors reach a saved agent."""
+
+import contextlib
+import re
+from typing import Annotated, Any, Literal, TypeAlias, get_args
+
+from pydantic import AfterValidator, ConfigDict, Field
+from sqlalchemy import Row
+
+from antiphon.control import agents
+from antiphon.control.access import Caller
+from antiphon.control.agent_config import AgentConfig, ToolName
+from antiphon.control.errors import NotFound
+from antiphon.control.origins import origin_of
+from antiphon.control.services import Services
+from antiphon.control.shapes import LARGEST_INTEGER, Bound, Line, Reply, Shape, parse
+from antiphon.control.store import doors
+from antiphon.errors import InvalidInput
+
+Kind: TypeAlias = Literal["demo", "share"]
+
+PREFIXES: dict[Kind, str] = {"demo": "/d", "share": "/share"}
+_SLUG = r"^[A-Za-z0-9_-]+$"
+_ORIGIN = r"https?://([\w.-]+|\[[0-9a-f:.]+\])(:\d+)?"  # so not a wildcard, which a URL may hold
+
+Slug = Annotated[str, Field(pattern=_SLUG), Bound("slug_chars")]
+
+
+def normal_origin(text: str) -> str | None:
+    """As a browser would send it, or None if `text` names no origin."""
+    with contextlib.suppress(ValueError):
+        text = text.strip().partition("#")[0]
+        origin = origin_of(text if "://" in text else f"https://{text}")
+        if re.fullmatch(_ORIGIN, origin):
+            return origin
+    return None
+
+
+def _normal_origins(entries: list[str]) -> list[str]:
+    origins = list(dict.fromkeys(filter(None, map(normal_origin, entries))))
+    if entries and not origins:
+        raise ValueError("none of these is an origin, such as https://example.com")
+    return origins
+
+
+class Look(Shape):
+    label: Annotated[Line, Field(max_length=40)] = "Talk to us"
+    title: Annotated[Line, Field(max_length=80)] = "Voice assistant"
+    color: Annotated[str, Field(pattern=r"^#[0-9A-Fa-f]{6}$")] = "#4f46e5"
+    position: Literal["bottom-right", "bottom-left"] = "bottom-right"
+    theme: Literal["auto", "light", "dark"] = "auto"
+    captions: bool = True
+
+
+class Share(Shape):
+    model_config = ConfigDict(alias_generator=None)
+
+    agent: agents.AgentId
+    version: Annotated[int, Field(ge=1, le=LARGEST_INTEGER)] | None = Field(
+        None, description="Omitted: the latest, at each call"
+    )
+    look: Look = Look()
+    tools: Annotated[list[ToolName], Bound("tools")] = Field(
+        [], description="Webhook and MCP tools that visitors may use. A server's label stands for all of its"
+    )
+    show_tool_results: bool = Field(False, description="Send those tools' results to the page")
+
+
+class Demo(Share):
+    allowed_origins: Annotated[
+        list[Annotated[str, Bound("url_chars")]], Bound("demo_origins"), AfterValidator(_normal_origins)
+    ] = Field([], description="Empty: any origin")
+
+
+class Door(Demo):
+    kind: Kind
+    slug: str
+    project_id: str = Field(exclude=True)
+    page_url: str
+    socket_url: str
+    script_tag: str
+
+    @property
+    def name(self) -> str:
+        return f"{self.kind}/{self.slug}"
+
+
+class DoorName(Shape):
+    slug: Slug
+
+
+class DoorCursor(Shape):
+    after: Slug | None = None
+
+
+class DoorPage(Reply):
+    doors: list[Door]
+    next_cursor: str | None = Field(serialization_alias="nextCursor")
+
+
+async def find(services: Services, kind: Kind, slug: str, project_id: str | None = None) -> Door:
+    """Raises NotFound, also for a door that is not that project's."""
+    if not re.fullmatch(_SLUG, slug):
+        raise NotFound(f"There is no such {kind}.")
+    return _from_row(services, await services.store.read(doors.get, kind, slug, project_id))
+
+
+async def save(services: Services, caller: Caller, kind: Kind, slug: str, settings: Share) -> Door:
+    parse(DoorName, {"slug": slug}, services.limits)
+    project = caller.project
+    _check_tools(settings.tools, await agents.load(services, project, settings.agent, settings.version))
+    await services.store.write(doors.save, caller.actor, project.id, kind, slug, settings.model_dump())
+    return _describe(services, kind, slug, project.id, settings.model_dump())
+
+
+async def remove(services: Services, caller: Caller, kind: Kind, slug: str) -> None:
+    parse(DoorName, {"slug": slug}, services.limits)
+    await services.store.write(doors.remove, caller.actor, caller.project.id, kind, slug)
+
+
+async def page(services: Services, caller: Caller, kind: Kind, after: str) -> DoorPage:
+    parse(DoorCursor, {"after": after or None}, services.limits)
+    size = services.limits.page_size
+    rows = await services.store.read(doors.page, caller.project.id, kind, after, size + 1)
+    shown = [_from_row(services, row) for row in rows[:size]]
+    return DoorPage(doors=shown, next_cursor=shown[-1].slug if len(rows) > size else None)
+
+
+async def of_agent(services: Services, caller: Caller, agent_id: str) -> list[Door]:
+    """Its demos, then its shares."""
+    await agents.latest(services, caller, agent_id)
+    found = []
+    for kind in get_args(Kind):
+        rows = await services.store.read(doors.page, caller.project.id, kind, "", None)
+        found += [_from_row(services, row) for row in rows if row.settings["agent"] == agent_id]
+    return found
+
+
+def _check_tools(names: list[str], config: AgentConfig) -> None:
+    labels = [server.label for server in config.mcp_servers]
+    known = [tool.function.name for tool in config.tools if tool.execution.url] + labels
+    for index, name in enumerate(names):
+        # An MCP server's tools are known only once a call connects to it.
+        if name not in known and not name.startswith(tuple(f"{label}_" for label in labels)):
+            raise InvalidInput(
+                f"tools[{index}]: {name!r} is not one of the agent's webhook tools or MCP servers, "
+                f"which are: {', '.join(known) or 'none'}."
+            )
+
+
+def _from_row(services: Services, row: Row[Any]) -> Door:
+    return _describe(services, row.kind, row.slug, row.project_id, row.settings)
+
+
+def _describe(services: Services, kind: Kind, slug: str, project_id: str, settings: dict[str, Any]) -> Door:
+    url = services.settings.url
+    page_url = f"{url}{PREFIXES[kind]}/{slug}"
+    surface = ' data-leadlock-surface="share"' if kind == "share" else ""
+    return Door(
+        **settings,
+        kind=kind,
+        slug=slug,
+        project_id=project_id,
+        page_url=page_url,
+        socket_url=f"ws{page_url.removeprefix('http')}/voice",
+        script_tag=f'<script src="{url}/v1/leadlock-voice.js" data-leadlock-slug="{slug}"{surface}></script>',
+    )

@@ -1,0 +1,91 @@
+"""What one worker's routes and sockets share, and the chores that run beside them."""
+
+import asyncio
+import contextlib
+from collections.abc import AsyncIterator, Awaitable, Callable
+
+from antiphon.control.errors import log_unexpected
+from antiphon.control.live_calls import LiveCalls
+from antiphon.control.settings import OPENROUTER_MODEL, ApiSettings
+from antiphon.control.speech_cache import SpeechCache
+from antiphon.control.speech_queue import SpeechQueue
+from antiphon.control.store import retention
+from antiphon.control.store.database import Store
+from antiphon.control.usage import Meter
+from antiphon.control.vault import open_vault
+from antiphon.engine.ipc.client import EngineClient
+from antiphon.errors import Unavailable
+from antiphon.models.catalog import Kind
+
+USAGE_FLUSH_SECONDS = 0.25
+CACHE_SWEEP_SECONDS = 3_600
+DRAINING = "This server is shutting down. Try again shortly."
+
+
+class Services:
+    def __init__(self, settings: ApiSettings, engine: EngineClient) -> None:
+        self.settings = settings
+        self.limits = settings.limits
+        self.engine = engine
+        self.store = Store(settings)
+        self.vault = open_vault(settings, may_generate=self.store.is_sqlite)
+        self.calls = LiveCalls(self.store, engine, self.limits)
+        self.usage = Meter(self.store, self.limits.retention_days)
+        self.speech_queue = SpeechQueue(self.limits)
+        self.upload_queue = SpeechQueue(self.limits)  # apart, so that long files hold up no speech
+        self.speech_cache = SpeechCache(settings.data_dir / "speech-cache", self.limits)
+        self.draining = False
+
+    def loaded(self, kind: Kind) -> list[str]:
+        """Model ids, the default first."""
+        if not self.engine.models:
+            raise Unavailable("The models are still loading. Try again shortly.")
+        return [model.id for model in self.engine.models if model.kind == kind]
+
+    @property
+    def default_llm(self) -> str:
+        embedded = [] if self.settings.has_remote_llm else self.loaded("llm")
+        return next(iter(embedded), self.settings.llm_model or OPENROUTER_MODEL)
+
+    def require_ready(self) -> None:
+        """For anything that would start work on the engine."""
+        if self.draining:
+            raise Unavailable(DRAINING)
+        self.require_engine()
+
+    def require_engine(self) -> None:
+        if not self.engine.ready:
+            raise Unavailable("The speech engine is not running. Try again shortly.")
+
+    @contextlib.asynccontextmanager
+    async def running(self) -> AsyncIterator[None]:
+        chores = [
+            asyncio.create_task(repeat(self.calls.check, self.limits.access_check_seconds)),
+            asyncio.create_task(repeat(self.usage.flush, USAGE_FLUSH_SECONDS)),
+            asyncio.create_task(repeat(self._clean, self.limits.cleanup_seconds)),
+            asyncio.create_task(
+                repeat(lambda: asyncio.to_thread(self.speech_cache.sweep), CACHE_SWEEP_SECONDS)
+            ),
+        ]
+        try:
+            yield
+        finally:
+            for chore in chores:
+                chore.cancel()
+            await asyncio.gather(*chores, return_exceptions=True)
+            await self.usage.flush()
+            self.store.close()
+
+    async def _clean(self) -> None:
+        while await self.store.write(retention.clean, self.limits):  # noqa: ASYNC110
+            await asyncio.sleep(0.1)  # lets other workers have SQLite's write lock
+
+
+async def repeat(chore: Callable[[], Awaitable[None]], seconds: float) -> None:
+    while True:
+        try:
+            with contextlib.suppress(Unavailable):
+                await chore()
+        except Exception as error:
+            log_unexpected(error)
+        await asyncio.sleep(seconds)

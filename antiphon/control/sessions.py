@@ -1,0 +1,192 @@
+"""Issuing tickets, exchanging them for calls, and ending sessions."""
+
+import time
+import uuid
+from dataclasses import dataclass, field, replace
+from typing import Annotated, Any, Self
+
+from pydantic import Field, field_validator, model_validator
+
+from antiphon.control import agents
+from antiphon.control.access import Caller, allowed_concurrency, allowed_origins
+from antiphon.control.agent_config import AgentConfig
+from antiphon.control.errors import Forbidden, Unauthorized
+from antiphon.control.services import Services
+from antiphon.control.settings import OPENROUTER_URL
+from antiphon.control.shapes import LARGEST_INTEGER, Bound, Line, Reply, Shape
+from antiphon.control.store import projects, sessions
+from antiphon.control.store.projects import Project
+from antiphon.control.vault import LLM_CREDENTIAL, WEBHOOK_SECRET, digest, new_token
+from antiphon.errors import Unavailable
+
+PROTOCOL = 1
+ANONYMOUS_PREFIX = "anonymous:"
+
+Subject = Annotated[Line, Bound("subject_chars")]
+
+_UNUSABLE_TICKET = "The ticket is invalid, expired or already used."
+
+
+class NewSession(Shape):
+    subject: Subject = Field(description="Your own id for the signed-in user")
+    origin: Annotated[Line, Bound("url_chars")] = Field(description="Of the page that will open the socket")
+    agent: agents.AgentId | None = None
+    version: Annotated[int, Field(ge=1, le=LARGEST_INTEGER)] | None = None
+    config: AgentConfig | None = None
+
+    @field_validator("subject")
+    @classmethod
+    def _not_anonymous(cls, subject: str) -> str:
+        if subject.startswith(ANONYMOUS_PREFIX):
+            raise ValueError(
+                f"the prefix {ANONYMOUS_PREFIX!r} is reserved for visitors who are not signed in"
+            )
+        return subject
+
+    @model_validator(mode="after")
+    def _one_source(self) -> Self:
+        if (self.agent is None) == (self.config is None):
+            raise ValueError("Send either agent or config")
+        if self.version and not self.agent:
+            raise ValueError("version: goes with agent, not with config")
+        return self
+
+
+class EndSession(Shape):
+    subject: Subject | None = Field(None, description="Refuse unless the session is this user's")
+
+
+class Rehearsal(Shape):
+    """Makes a session a test from the console, whose tools are mocked."""
+
+    mocks: dict[str, Annotated[dict[str, Any], Bound("tool_result_chars")]] = Field(default={})
+    real_webhooks: bool = False  # and MCP servers
+
+
+class Ticket(Reply):
+    id: str
+    url: str
+    token: str
+    expires_in: int = Field(serialization_alias="expiresIn")
+    protocol: int = PROTOCOL
+
+
+@dataclass(frozen=True)
+class Llm:
+    model: str
+    base_url: str | None  # None: the engine's embedded model
+    api_key: str | None = field(repr=False)
+
+
+@dataclass(frozen=True, repr=False)
+class Session:
+    """All that a call needs, as it stood when its ticket was exchanged."""
+
+    id: str
+    project_id: str
+    subject: str
+    config: AgentConfig
+    llm: Llm
+    webhook_secret: str  # empty unless the agent calls a webhook or an MCP server
+    rehearsal: Rehearsal | None = None
+
+
+async def create(
+    services: Services, caller: Caller, request: NewSession, rehearsal: Rehearsal | None = None
+) -> Ticket:
+    services.require_ready()
+    services.engine.require_room()
+    project, limits = caller.project, services.limits
+    origins = [services.settings.origin] if caller.sign_in_id else allowed_origins(services, project)
+    if request.origin not in origins:
+        raise Forbidden(
+            f"origin: not one of the project's origins, which are: {', '.join(origins) or 'none'}."
+        )
+    session = await plan(services, project, request)  # fails now, not on the socket
+
+    token = new_token("ticket")
+    row = {
+        "id": session.id,
+        "subject": request.subject,
+        "origin": request.origin,
+        "ticket_digest": digest(token),
+        "config": session.config.to_json() | ({"rehearsal": rehearsal.model_dump()} if rehearsal else {}),
+    }
+    await _admit(services, caller, row, limits.ticket_seconds)
+    url = f"ws{services.settings.url.removeprefix('http')}/v1/conversation"
+    return Ticket(id=session.id, url=url, token=token, expires_in=limits.ticket_seconds)
+
+
+async def plan(services: Services, project: Project, request: NewSession) -> Session:
+    """The session that `request` asks for. Nothing is stored."""
+    if config := request.config:
+        await agents.check(services, project, config)
+    else:
+        config = await agents.load(services, project, request.agent or "", request.version)
+    return build(services, project, str(uuid.uuid4()), request.subject, config)
+
+
+async def begin(services: Services, caller: Caller, session_id: str, subject: str, origin: str) -> None:
+    """Start a session for the key's own holder, without a ticket. Follow with `services.calls.hold`."""
+    services.require_ready()
+    row = {"id": session_id, "subject": subject, "origin": origin, "started_at": time.time()}
+    await _admit(services, caller, row, services.limits.lease_seconds)
+
+
+async def _admit(services: Services, caller: Caller, row: dict[str, Any], held_seconds: float) -> None:
+    project = caller.project
+    row |= {"project_id": project.id, "key_id": caller.key_id, "sign_in_id": caller.sign_in_id}
+    await services.store.write_unsynced(sessions.create, row, quota_of(services, project), held_seconds)
+
+
+def quota_of(services: Services, project: Project) -> sessions.Quota:
+    return sessions.Quota(
+        services.settings.max_sessions,
+        allowed_concurrency(services, project),
+        project.daily_sessions,
+        services.limits.quota_window_seconds,
+    )
+
+
+async def redeem(services: Services, token: str, origin: str | None) -> Session:
+    """Use the ticket up. A refusal leaves it as it was. Follow with `services.calls.hold`."""
+    services.require_engine()  # a socket that opened before a drain began is still served
+    ticket = await services.store.read(sessions.find_ticket, digest(token))
+    if ticket is None:
+        raise Unauthorized(_UNUSABLE_TICKET)
+    if origin != ticket.origin:
+        raise Unauthorized("The socket's Origin is not the one that the ticket was issued for.")
+    rehearsal = ticket.config.pop("rehearsal", None)
+    config = AgentConfig.model_validate(ticket.config)
+    session = build(services, projects.from_row(ticket), ticket.session_id, ticket.subject, config)
+    if not await services.store.write(sessions.start, session.id, services.limits.lease_seconds):
+        raise Unauthorized(_UNUSABLE_TICKET)
+    return replace(session, rehearsal=Rehearsal.model_validate(rehearsal)) if rehearsal else session
+
+
+async def end(services: Services, caller: Caller, session_id: str, subject: str | None) -> None:
+    await services.store.write(sessions.end_owned, caller.project.id, session_id, subject)
+    services.calls.stop([session_id], "ended")  # on another worker, its next check finds out
+
+
+def build(
+    services: Services, project: Project, session_id: str, subject: str, config: AgentConfig
+) -> Session:
+    """Join a resolved config with the project's secrets."""
+    secret = services.vault.open_stored(WEBHOOK_SECRET, project.webhook_secret) if config.urls() else ""
+    return Session(session_id, project.id, subject, config, _llm(services, project, config.llm.model), secret)
+
+
+def _llm(services: Services, project: Project, model: str) -> Llm:
+    settings = services.settings
+    if model in services.loaded("llm"):
+        return Llm(model, None, None)
+    if project.llm_credential:
+        key = services.vault.open_stored(LLM_CREDENTIAL, project.llm_credential)
+    elif settings.has_remote_llm:
+        key = settings.llm_api_key.get_secret_value() if settings.llm_api_key else ""
+    else:
+        raise Unavailable(
+            f"llm.model: {model!r} needs an OpenRouter credential, on the project or the server."
+        )
+    return Llm(model, settings.llm_base_url or OPENROUTER_URL, key or None)

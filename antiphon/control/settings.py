@@ -1,0 +1,127 @@
+"""What an operator can set on the API side."""
+
+from pathlib import Path
+from typing import Annotated, Self
+
+import platformdirs
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    ConfigDict,
+    Field,
+    FilePath,
+    IPvAnyNetwork,
+    SecretStr,
+    model_validator,
+)
+
+from antiphon.control.limits import Limits
+from antiphon.control.origins import browser_origin, exact_origin, origin_of, parse_url
+
+OPENROUTER_URL = "https://openrouter.ai/api/v1"
+OPENROUTER_MODEL = "google/gemini-3.1-flash-lite"
+
+
+def _base_url(text: str) -> str:
+    return str(parse_url(text)).rstrip("/")
+
+
+def _issuer(text: str) -> str:
+    browser_origin(origin_of(text))  # so HTTPS, unless it is on this host
+    return _base_url(text).removesuffix("/.well-known/openid-configuration")
+
+
+def _trimmed(secret: SecretStr) -> SecretStr | None:
+    """Secrets read from files end in a newline, and unset template variables are empty."""
+    value = secret.get_secret_value().strip()
+    return SecretStr(value) if value else None
+
+
+BaseUrl = Annotated[str, AfterValidator(_base_url)]
+Secret = Annotated[SecretStr, AfterValidator(_trimmed)]
+
+
+class ApiSettings(BaseModel):
+    model_config = ConfigDict(extra="forbid", hide_input_in_errors=True)
+
+    host: str = Field("127.0.0.1", description="Address to listen on")
+    port: int = Field(8000, ge=0, le=65535, description="Port to listen on; 0 picks a free one")
+    grpc_port: int | None = Field(None, ge=1, le=65535, description="Port for the gRPC API (default: off)")
+    grpc_cert_file: FilePath | None = Field(None, description="PEM certificate chain, for TLS on that port")
+    grpc_key_file: FilePath | None = Field(None, description="PEM private key of that certificate")
+    public_url: BaseUrl | None = Field(
+        None, description="URL that clients reach this server at (default: the bound address)"
+    )
+    data_dir: Annotated[Path, AfterValidator(Path.expanduser)] = Field(
+        default_factory=lambda: platformdirs.user_data_path("antiphon"),
+        description="Folder for the SQLite database, the generated secret key and cached speech",
+    )
+    database_url: Secret | None = Field(
+        None, description="postgresql://... or sqlite:///... (default: SQLite in the data folder)"
+    )
+    max_sessions: int = Field(100, ge=1, description="Most tickets and live calls at once, over all projects")
+    http_rate_limit: int = Field(
+        120, ge=0, description="HTTP requests a minute from one address to one worker; 0 for no limit"
+    )
+    drain_seconds: float = Field(60, ge=0, description="Seconds that live calls get to finish after SIGTERM")
+    allow_origin: list[Annotated[str, AfterValidator(exact_origin)]] = Field(
+        [], description="Browser origin that the default project allows, besides the server's own"
+    )
+    trusted_proxy: list[IPvAnyNetwork] = Field([], description="Network whose X-Forwarded-For is believed")
+    webhook_allow_cidr: list[IPvAnyNetwork] = Field(
+        [], description="Private network that webhooks and agents' MCP servers may be in"
+    )
+    webhook_ca_file: FilePath | None = Field(
+        None, description="PEM file of extra certificate authorities for webhooks and agents' MCP servers"
+    )
+    llm_base_url: BaseUrl | None = Field(
+        None, description="OpenAI-compatible API to get replies from (default with a key: OpenRouter)"
+    )
+    llm_model: str | None = Field(
+        None, description=f"Default LLM (default: {OPENROUTER_MODEL}, or the embedded model)"
+    )
+    llm_api_key: Secret | None = Field(None, description="The operator's credential for the LLM")
+    api_key: Secret | None = Field(
+        None, description="The default project's all-scopes key (default: generated and shown once)"
+    )
+    admin_key: Secret | None = Field(
+        None, description="Credential for /v1/admin, which is closed without one"
+    )
+    metrics_key: Secret | None = Field(None, description="Credential for /metrics alone")
+    secret_key: Secret | None = Field(
+        None,
+        description="Encrypts credentials and signs proofs; NEW,OLD while rotating. Required with PostgreSQL",
+    )
+    oidc_issuer: Annotated[str, AfterValidator(_issuer)] | None = Field(
+        None, description="OpenID Connect provider through which members sign in to the console"
+    )
+    oidc_client_id: str | None = Field(None, description="The console's client ID at that provider")
+    oidc_client_secret: Secret | None = Field(None, description="Its secret, unless it is a public client")
+    limits: Limits = Field(default_factory=lambda: Limits.model_validate({}), description="Protocol limits")
+
+    @model_validator(mode="after")
+    def _whole_certificate(self) -> Self:
+        if bool(self.grpc_cert_file) != bool(self.grpc_key_file):
+            raise ValueError("grpc_cert_file and grpc_key_file go together")
+        return self
+
+    @model_validator(mode="after")
+    def _whole_provider(self) -> Self:
+        if bool(self.oidc_issuer) != bool(self.oidc_client_id):
+            raise ValueError("oidc_issuer and oidc_client_id go together")
+        return self
+
+    @property
+    def url(self) -> str:
+        """The start of every link and ticket URL."""
+        host = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(self.host, self.host)
+        return self.public_url or f"http://{f'[{host}]' if ':' in host else host}:{self.port}"
+
+    @property
+    def origin(self) -> str:
+        return origin_of(self.url)
+
+    @property
+    def has_remote_llm(self) -> bool:
+        """Without one, the engine must load an embedded model."""
+        return bool(self.llm_base_url or self.llm_api_key)

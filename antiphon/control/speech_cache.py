@@ -1,0 +1,78 @@
+"""Finished speech on disk, a folder for each project, shared by a host's workers. Every method blocks.
+
+A file's modification time is its last use. The cache is only ever a shortcut, so a disk that is full or
+read-only makes it miss rather than fail.
+"""
+
+import contextlib
+import hashlib
+import logging
+import os
+import struct
+import time
+import uuid
+from dataclasses import dataclass
+from pathlib import Path
+
+from antiphon.control.limits import DAY_SECONDS, Limits
+
+log = logging.getLogger(__name__)
+
+SLACK = 0.05  # the share of the cache that a worker may write between two sweeps
+_HEADER = struct.Struct("<dQ")  # seconds of audio, and bytes: a file cut short by a power loss is a miss
+
+
+@dataclass(frozen=True)
+class Clip:
+    audio: bytes
+    seconds: float
+
+
+class SpeechCache:
+    def __init__(self, folder: Path, limits: Limits) -> None:
+        self._folder = folder
+        self._max_bytes = limits.speech_cache_bytes
+        self._max_age = limits.speech_cache_days * DAY_SECONDS
+        self._written = 0
+
+    def get(self, project_id: str, request: str) -> Clip | None:
+        path = self._path(project_id, request)
+        with contextlib.suppress(OSError, struct.error):
+            if time.time() - path.stat().st_mtime < self._max_age:
+                content = path.read_bytes()
+                seconds, size = _HEADER.unpack_from(content)
+                if len(content) == _HEADER.size + size:
+                    os.utime(path)
+                    return Clip(content[_HEADER.size :], seconds)
+        return None
+
+    def put(self, project_id: str, request: str, clip: Clip) -> None:
+        path = self._path(project_id, request)
+        draft = path.with_name(f"{uuid.uuid4()}.part")
+        try:
+            self._folder.mkdir(0o700, exist_ok=True)
+            path.parent.mkdir(exist_ok=True)
+            self._written += draft.write_bytes(_HEADER.pack(clip.seconds, len(clip.audio)) + clip.audio)
+            draft.replace(path)
+        except OSError as error:
+            log.warning("Cannot write to the speech cache: %s", error.strerror)
+        if self._written > SLACK * self._max_bytes:
+            self.sweep()
+
+    def sweep(self) -> None:
+        """Remove what has expired, then the least recently used until there is slack again."""
+        self._written = 0
+        files = []
+        for path in self._folder.glob("*/*"):
+            with contextlib.suppress(OSError):  # another worker may be sweeping too
+                status = path.stat()
+                files.append((status.st_mtime, status.st_size, path))
+        room = (1 - SLACK) * self._max_bytes
+        for used_at, size, path in sorted(files, reverse=True):
+            room -= size
+            if room < 0 or time.time() - used_at >= self._max_age:
+                with contextlib.suppress(OSError):
+                    path.unlink()
+
+    def _path(self, project_id: str, request: str) -> Path:
+        return self._folder / project_id / hashlib.sha256(request.encode()).hexdigest()

@@ -1,0 +1,48 @@
+"""Saved agents. A version never changes."""
+
+import hashlib
+import json
+import time
+from collections.abc import Sequence
+from typing import Any
+
+from sqlalchemy import Connection, Row, func, insert, select
+
+from antiphon.control.errors import NotFound
+from antiphon.control.store import audit
+from antiphon.control.store.database import lock
+from antiphon.control.store.tables import agents
+
+
+def publish(db: Connection, actor: str, project_id: str, agent_id: str, config: dict[str, Any]) -> int:
+    """The version that holds `config`: a new one, unless an earlier one is identical."""
+    lock(db, f"agents {project_id}")
+    digest = hashlib.sha256(json.dumps(config, sort_keys=True).encode()).hexdigest()
+    newest = select(func.max(agents.c.version)).where(
+        agents.c.project_id == project_id, agents.c.id == agent_id
+    )
+    version = db.scalar(newest.where(agents.c.digest == digest))
+    if version is None:
+        version = (db.scalar(newest) or 0) + 1
+        row = {"project_id": project_id, "id": agent_id, "version": version, "created_at": time.time()}
+        db.execute(insert(agents), row | {"digest": digest, "config": config})
+    audit.record(db, project_id, actor, "agent.publish", agent=agent_id, version=version)
+    return version
+
+
+def get(db: Connection, project_id: str, agent_id: str, version: int | None = None) -> Row[Any]:
+    query = select(agents).where(agents.c.project_id == project_id, agents.c.id == agent_id)
+    if version is not None:
+        query = query.where(agents.c.version == version)
+    if row := db.execute(query.order_by(agents.c.version.desc()).limit(1)).first():
+        return row
+    raise NotFound("There is no such agent." if version is None else "There is no such agent or version.")
+
+
+def page(db: Connection, project_id: str, after: str, size: int) -> Sequence[Row[Any]]:
+    """The latest version of each agent whose id follows `after`."""
+    mine = agents.c.project_id == project_id
+    latest = select(agents.c.id, func.max(agents.c.version).label("version")).where(mine, agents.c.id > after)
+    ids = latest.group_by(agents.c.id).order_by(agents.c.id).limit(size).subquery()
+    same = mine & (agents.c.id == ids.c.id) & (agents.c.version == ids.c.version)
+    return db.execute(select(ids, agents.c.created_at).join_from(ids, agents, same).order_by(ids.c.id)).all()

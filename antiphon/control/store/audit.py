@@ -1,0 +1,28 @@
+"""Who changed what. Entries hold ids and field names, never secrets or an agent's text."""
+
+import time
+from collections.abc import Sequence
+from typing import Any
+
+from sqlalchemy import Connection, Row, insert, select
+
+from antiphon.control.store.tables import audit
+
+
+def record(db: Connection, project_id: str | None, actor: str, action: str, **details: object) -> None:
+    entry = {
+        "project_id": project_id,
+        "at": time.time(),
+        "actor": actor,
+        "action": action,
+        "details": details,
+    }
+    db.execute(insert(audit), entry)
+
+
+def page(db: Connection, project_id: str | None, before: int, size: int) -> Sequence[Row[Any]]:
+    """Newest first."""
+    query = select(audit).where(audit.c.id < before).order_by(audit.c.id.desc()).limit(size)
+    if project_id is not None:
+        query = query.where(audit.c.project_id == project_id)
+    return db.execute(query).all()

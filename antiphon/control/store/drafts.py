@@ -1,0 +1,111 @@
+"""Editing agents: one shared draft of each, and changes that fail if someone else got there first."""
+
+import time
+import uuid
+from typing import Any, NamedTuple
+
+from sqlalchemy import ColumnElement, Connection, Row, Table, delete, func, insert, select
+
+from antiphon.control.errors import Conflict, NotFound
+from antiphon.control.store import agents, audit, tables
+from antiphon.control.store.database import lock
+from antiphon.control.store.tables import drafts
+
+versions = tables.agents
+
+
+class Agent(NamedTuple):
+    project_id: str
+    id: str
+
+    def rows_of(self, table: Table) -> ColumnElement[bool]:
+        return (table.c.project_id == self.project_id) & (table.c.id == self.id)
+
+
+class Seen(NamedTuple):
+    """What an editor last saw of an agent. None for what did not exist."""
+
+    version: int | None
+    revision: str | None
+
+
+def overview(db: Connection, project_id: str) -> list[dict[str, Any]]:
+    """Each agent's latest version and draft, without their configs."""
+    latest = select(
+        versions.c.id,
+        func.max(versions.c.version).label("version"),
+        func.max(versions.c.created_at).label("published_at"),
+    )
+    published = db.execute(latest.where(versions.c.project_id == project_id).group_by(versions.c.id))
+    found = {row.id: row._asdict() for row in published}
+    for row in db.execute(select(drafts.c.id, drafts.c.saved_at).where(drafts.c.project_id == project_id)):
+        found.setdefault(row.id, {}).update(row._asdict())
+    return [found[agent_id] for agent_id in sorted(found)]
+
+
+def find(db: Connection, agent: Agent) -> Row[Any] | None:
+    return db.execute(select(drafts).where(agent.rows_of(drafts))).first()
+
+
+def get(db: Connection, agent: Agent) -> Row[Any]:
+    if draft := find(db, agent):
+        return draft
+    raise NotFound("This agent has no draft. It may have been published or discarded.")
+
+
+def history(db: Connection, agent: Agent) -> list[dict[str, Any]]:
+    """Newest first, without their configs."""
+    query = select(versions.c.version, versions.c.created_at).where(agent.rows_of(versions))
+    return [row._asdict() for row in db.execute(query.order_by(versions.c.version.desc()))]
+
+
+def save(db: Connection, actor: str, agent: Agent, seen: Seen, config: dict[str, Any]) -> str:
+    """The draft's new revision."""
+    _claim(db, agent, seen)
+    revision = str(uuid.uuid4())
+    _remove(db, agent)
+    draft = {"revision": revision, "base_version": seen.version, "config": config}
+    db.execute(insert(drafts), agent._asdict() | draft | {"saved_by": actor, "saved_at": time.time()})
+    return revision
+
+
+def discard(db: Connection, actor: str, agent: Agent, revision: str | None) -> None:
+    _claim_draft(db, agent, revision)
+    _remove(db, agent)
+    audit.record(db, agent.project_id, actor, "draft.discard", agent=agent.id)
+
+
+def publish(db: Connection, actor: str, agent: Agent, seen: Seen, config: dict[str, Any]) -> int:
+    """The version that holds `config`. The draft stays if that is an older one, which is not promoted."""
+    _claim(db, agent, seen)
+    version = agents.publish(db, actor, *agent, config)
+    if version >= (seen.version or 0):
+        _remove(db, agent)
+    return version
+
+
+def restore(db: Connection, actor: str, agent: Agent, seen: Seen, version: int) -> int:
+    """Copy a version as the new latest, in place of any draft."""
+    _claim(db, agent, seen)
+    old, new = agents.get(db, *agent, version), (seen.version or 0) + 1
+    db.execute(insert(versions), old._asdict() | {"version": new, "created_at": time.time()})
+    _remove(db, agent)
+    audit.record(db, agent.project_id, actor, "agent.restore", agent=agent.id, version=new, source=version)
+    return new
+
+
+def _claim(db: Connection, agent: Agent, seen: Seen) -> None:
+    _claim_draft(db, agent, seen.revision)
+    latest = db.scalar(select(func.max(versions.c.version)).where(agent.rows_of(versions)))
+    if latest != seen.version:
+        raise Conflict(f"Version {latest} of this agent was published after your edit began.")
+
+
+def _claim_draft(db: Connection, agent: Agent, revision: str | None) -> None:
+    lock(db, f"agents {agent.project_id}")  # as publishing through the API does
+    if db.scalar(select(drafts.c.revision).where(agent.rows_of(drafts))) != revision:
+        raise Conflict("Someone else changed this agent after you opened it.")
+
+
+def _remove(db: Connection, agent: Agent) -> None:
+    db.execute(delete(drafts).where(agent.rows_of(drafts)))

@@ -1,0 +1,137 @@
+"""Sessions from ticket to end, and the capacity that they hold."""
+
+import time
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, Literal
+
+from sqlalchemy import ColumnElement, Connection, Row, bindparam, delete, func, insert, select, update
+
+from antiphon.control.errors import Forbidden, NotFound
+from antiphon.control.store.database import lock
+from antiphon.control.store.keys import IS_VALID
+from antiphon.control.store.tables import keys, projects, sessions, sign_ins, tool_calls
+from antiphon.errors import Overloaded
+
+
+@dataclass(frozen=True)
+class Quota:
+    service_concurrency: int
+    concurrency: int
+    daily_sessions: int
+    window_seconds: float
+
+
+# Statements on the path of every call are built once: building costs more than running them.
+_HELD = sessions.c.held_until > bindparam("now")
+_MINE = sessions.c.project_id == bindparam("project")
+_LAST_NUMBER = select(func.max(sessions.c.number)).where(_MINE).correlate(None).scalar_subquery()
+_TAKEN = select(func.count(), func.count().filter(_MINE), _LAST_NUMBER).where(_HELD)
+_CREATED_AT = select(sessions.c.created_at).where(_MINE, sessions.c.number == bindparam("number"))
+_INSERT = insert(sessions)
+
+_WITH_ACCESS = (
+    sessions.join(projects)
+    .outerjoin(keys, (keys.c.id == sessions.c.key_id) & IS_VALID)
+    .outerjoin(
+        sign_ins, (sign_ins.c.id == sessions.c.sign_in_id) & (sign_ins.c.expires_at > bindparam("now"))
+    )
+)
+_ALLOWED = ~projects.c.disabled & (
+    keys.c.id.is_not(None) | sign_ins.c.id.is_not(None) | sessions.c.door.is_not(None)
+)
+_BY_TICKET = (
+    select(
+        projects, sessions.c.id.label("session_id"), sessions.c.subject, sessions.c.origin, sessions.c.config
+    )
+    .select_from(_WITH_ACCESS)
+    .where(sessions.c.ticket_digest == bindparam("digest"), _HELD, _ALLOWED)
+)
+
+
+def create(db: Connection, session: dict[str, Any], quota: Quota, ticket_seconds: float) -> None:
+    """Store the session if there is room, else raise Overloaded."""
+    lock(db, "capacity")
+    now = time.time()
+    values = {"now": now, "project": session["project_id"]}
+    in_service, in_project, last_number = db.execute(_TAKEN, values).one()
+    if in_service >= quota.service_concurrency:
+        raise Overloaded("The server is at capacity. Try again shortly.")
+    if in_project >= quota.concurrency:
+        raise Overloaded(f"The project is at its limit of {quota.concurrency} tickets and calls at once.")
+    # The quota is used up if the session that many places back is still in the window: no counting needed.
+    number = (last_number or 0) + 1
+    if number > quota.daily_sessions:
+        created_at = db.scalar(_CREATED_AT, values | {"number": number - quota.daily_sessions})
+        if not quota.daily_sessions or (created_at and created_at > now - quota.window_seconds):
+            raise Overloaded(f"The project has used its daily quota of {quota.daily_sessions} sessions.")
+    db.execute(_INSERT, session | {"number": number, "created_at": now, "held_until": now + ticket_seconds})
+
+
+def find_ticket(db: Connection, digest: str) -> Row[Any] | None:
+    """The project of a usable ticket, followed by session_id, subject, origin and config."""
+    return db.execute(_BY_TICKET, {"digest": digest, "now": time.time()}).first()
+
+
+def start(db: Connection, session_id: str, lease_seconds: float) -> bool:
+    """Use the session's ticket up. True for exactly one of any who race."""
+    now = time.time()
+    unused = sessions.c.ticket_digest.is_not(None) & (sessions.c.held_until > now)
+    started = {"ticket_digest": None, "config": None, "started_at": now, "held_until": now + lease_seconds}
+    return (
+        db.execute(update(sessions).where(sessions.c.id == session_id, unused).values(started)).rowcount == 1
+    )
+
+
+def renew(db: Connection, ids: Sequence[str], lease_seconds: float) -> dict[str, Literal["ended", "revoked"]]:
+    """Extend the lease of these live sessions, and say which may not go on."""
+    now = time.time()
+    these = sessions.c.id.in_(ids) & sessions.c.ended_at.is_(None)
+    db.execute(update(sessions).where(these).values(held_until=now + lease_seconds))
+    access = select(sessions.c.id, _ALLOWED).select_from(_WITH_ACCESS).where(these)
+    allowed = {row[0]: row[1] for row in db.execute(access, {"now": now})}
+    return {id: "revoked" if id in allowed else "ended" for id in ids if not allowed.get(id)}
+
+
+def end_owned(db: Connection, project_id: str, session_id: str, subject: str | None) -> None:
+    owner = db.scalar(
+        select(sessions.c.subject).where(sessions.c.id == session_id, sessions.c.project_id == project_id)
+    )
+    if owner is None:
+        raise NotFound("There is no such session.")
+    if subject not in (None, owner):
+        raise Forbidden("subject: the session belongs to another subject.")
+    end(db, session_id)
+
+
+def end(db: Connection, session_id: str) -> None:
+    _end_where(db, sessions.c.id == session_id)
+    db.execute(delete(tool_calls).where(tool_calls.c.session_id == session_id))
+
+
+def end_unusable_tickets(db: Connection, project_id: str) -> None:
+    """Free the capacity of tickets whose key was revoked or whose project was disabled."""
+    refused = select(sessions.c.id).select_from(_WITH_ACCESS).where(_HELD, _MINE, ~_ALLOWED)
+    ids = db.scalars(
+        refused.where(sessions.c.started_at.is_(None)), {"now": time.time(), "project": project_id}
+    )
+    _end_where(db, sessions.c.id.in_(ids.all()))
+
+
+def end_lapsed(db: Connection, grace_seconds: float) -> None:
+    """Expired tickets, and calls whose worker has been silent for longer than the grace period."""
+    now = time.time()
+    abandoned = sessions.c.started_at.is_(None) | (sessions.c.held_until < now - grace_seconds)
+    _end_where(db, (sessions.c.held_until < now) & abandoned)
+
+
+def holding(db: Connection, project_id: str) -> Sequence[Row[Any]]:
+    """The project's tickets and live calls."""
+    columns = sessions.c["id", "subject", "origin", "key_id", "created_at", "started_at"]
+    query = select(*columns).where(_HELD, _MINE).order_by(sessions.c.created_at)
+    return db.execute(query, {"now": time.time(), "project": project_id}).all()
+
+
+def _end_where(db: Connection, which: ColumnElement[bool]) -> None:
+    ended = {"ended_at": time.time()} | dict.fromkeys(("held_until", "ticket_digest", "config", "visitor"))
+    db.execute(update(sessions).where(which, sessions.c.ended_at.is_(None)).values(ended))

@@ -1,0 +1,1 @@
+"""The language model's side of a turn: prompt, history and rounds."""

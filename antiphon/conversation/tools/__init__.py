@@ -1,0 +1,1 @@
+"""Checking and running the tools that an LLM calls."""

@@ -1,0 +1,1 @@
+"""Decides from the caller's audio whose turn it is."""

@@ -1,6 +1,0 @@
-"""One turn loop for every protocol: listen, ask the LLM, run its tools, speak, remember."""
-
-from antiphon.engine.conversation.agent import Agent, Guard, Tool, ToolRequest, Voicing
-from antiphon.engine.conversation.conversation import Conversation
-
-__all__ = ["Agent", "Conversation", "Guard", "Tool", "ToolRequest", "Voicing"]

@@ -1,0 +1,1 @@
+"""The link between API workers and an engine."""

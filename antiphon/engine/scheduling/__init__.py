@@ -1,0 +1,1 @@
+"""Which batch runs next, and on which lane."""

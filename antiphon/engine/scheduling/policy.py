@@ -1,0 +1,124 @@
+"""Which batch runs next: a pure function of the ready jobs, their stages' costs and the time."""
+
+import enum
+import math
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from operator import attrgetter
+from typing import Any, NamedTuple, TypeAlias
+
+from antiphon.engine.scheduling.costs import Cost
+from antiphon.engine.scheduling.stages import Stage
+
+Costs: TypeAlias = Mapping[Stage[Any, Any], Cost]
+
+GRACE = 0.1  # of the batch cap: the delay that a late job accepts so that others can ride along
+BACKLOG = 2  # batch caps by which a model's work is late when it counts as having fallen behind
+
+
+class Urgency(enum.Enum):
+    FIRM = enum.auto()  # a listener is waiting
+    DROPPABLE = enum.auto()  # worthless once its deadline has passed
+    SPARE = enum.auto()  # takes what is left; deadlines only order it among its kind
+
+
+FIRM, DROPPABLE, SPARE = Urgency  # for the loops over jobs, where looking a member up would be half the work
+
+
+@dataclass(slots=True, eq=False)
+class Job:
+    """One step of one stream."""
+
+    stage: Stage[Any, Any]
+    size: int
+    urgency: Urgency
+    deadline: float
+    start_by: float  # the deadline, less the cost of this step and of what must follow it
+    gap_at: float = math.inf  # begun after this, it leaves a gap in audio that is already playing
+
+
+class Choice(NamedTuple):
+    batch: list[Job]
+    dropped: list[Job]
+
+
+def others_turn(jobs: Collection[Job], last: str, now: float, cap: float) -> list[Job]:
+    """Other models' jobs, if some are due and the `last` model served has fallen behind. Else none.
+
+    Lateness alone would rank a backlog ahead of everything, and so pass it on to other models' callers.
+    """
+    due = [job for job in jobs if job.start_by < now + cap and job.urgency is FIRM]
+    behind = any(job.start_by < now - BACKLOG * cap and job.stage.model == last for job in due)
+    if behind and any(job.stage.model != last for job in due):
+        return [job for job in jobs if job.stage.model != last]
+    return []
+
+
+def choose(
+    jobs: Iterable[Job],
+    costs: Costs,
+    now: float,
+    cap: float,
+    max_rows: int,
+    spare_is_due: bool = False,
+) -> Choice:
+    """The batch to start at `now`, lasting at most `cap` seconds unless it is a single job.
+
+    `spare_is_due` says that spare work has waited its limit, and goes first this once.
+    """
+    timed, spare, dropped = [], [], []
+    for job in sorted(jobs, key=attrgetter("start_by")):
+        if job.urgency is SPARE:
+            spare.append(job)
+        elif job.urgency is DROPPABLE and job.deadline < now:
+            dropped.append(job)
+        else:
+            timed.append(job)
+    if not timed and not spare:
+        return Choice([], dropped)
+
+    if spare and (spare_is_due or not timed):
+        return Choice(_fill(spare[0], (*spare, *timed), costs, now, cap, cap, max_rows), dropped)
+
+    firm = [job for job in timed if job.urgency is FIRM]
+    # Admitted callers keep their audio: those who would hear a gap after one more batch go first.
+    at_risk = sorted((job for job in firm if job.gap_at < now + cap), key=attrgetter("gap_at"))
+    head = (at_risk or timed)[0]
+    if firm and not at_risk and firm[0].start_by < now + costs[head.stage].of(head.size):
+        head = firm[0]  # a droppable job may not make a firm one late
+    alone = costs[head.stage].of(head.size)
+
+    def within(slack: float) -> float:
+        return min(alone + max(slack, GRACE * cap), cap)
+
+    rival = next((job.start_by for job in firm if job.stage is not head.stage), math.inf)
+    # Small batches for the sake of the oldest partial would only put all the others further behind.
+    kin = next((job.start_by for job in (*at_risk[:1], *firm) if job.stage is head.stage), math.inf)
+    room = within(min(kin, rival - alone) - now)
+    # Jobs that are all late gain nothing by taking turns, unless that saves the first from a gap.
+    late_room = within(head.gap_at - now) if head.gap_at >= now else cap
+    others = [job for job in timed if job.gap_at >= now + cap]
+    return Choice(_fill(head, (*at_risk, *others, *spare), costs, now, room, late_room, max_rows), dropped)
+
+
+def first_come(jobs: Sequence[Job], costs: Costs, now: float, cap: float, max_rows: int) -> Choice:
+    """What `choose` is measured against: the same batches, in order of arrival, with nothing dropped."""
+    return Choice(_fill(jobs[0], jobs, costs, now, cap, cap, max_rows) if jobs else [], [])
+
+
+def _fill(
+    head: Job, jobs: Sequence[Job], costs: Costs, now: float, room: float, late_room: float, max_rows: int
+) -> list[Job]:
+    """Add jobs while the batch lasts at most `room` seconds, or `late_room` for one that is late."""
+    stage, cost, batch, size = head.stage, costs[head.stage], [head], head.size
+    max_rows = min(max_rows, stage.max_rows)
+    for job in jobs:
+        if len(batch) == max_rows or size >= stage.max_size:
+            break
+        if job.stage is not stage or job is head or size + job.size > stage.max_size:
+            continue
+        late = job.urgency is FIRM and job.start_by <= now
+        if cost.of(size + job.size) <= (late_room if late else room):
+            batch.append(job)
+            size += job.size
+    return batch

@@ -1,0 +1,243 @@
+"""Steps each stream's work through shared batches. It runs nothing: lanes ask it what is next."""
+
+import logging
+import math
+from collections import defaultdict, deque
+from collections.abc import Callable, Generator, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from antiphon.engine import metrics
+from antiphon.engine.ipc.messages import BatchRecord, StageTotals
+from antiphon.engine.scheduling import policy
+from antiphon.engine.scheduling.costs import Cost
+from antiphon.engine.scheduling.policy import DROPPABLE, FIRM, SPARE, Job, Urgency
+from antiphon.engine.scheduling.stages import Stage, Step
+from antiphon.engine.scheduling.tuning import Tuning
+from antiphon.errors import AntiphonError, Unavailable, place_of
+
+log = logging.getLogger(__name__)
+
+LOAD_SECONDS = 10.0  # time constant of the load average
+RECORDS = 4096
+
+
+@dataclass(slots=True, eq=False)
+class Task:
+    """A model's generator, and when its result is wanted. `ended` is called once, whatever happens."""
+
+    work: Generator[Any, Any, Any]
+    urgency: Urgency
+    deadline: float
+    ended: Callable[["Task"], None]
+    output: Callable[[Any], None] | None = None  # gets whatever it yields that is not a step
+    gap_after: float = math.inf  # seconds past the deadline at which its listener would hear a gap
+    result: Any = None
+    error: AntiphonError | None = None
+    cancelled: bool = False  # or dropped
+    begun: bool = False
+    step: Step | None = None
+    queued_at: float = 0.0
+    job: Job | None = None  # while that step waits for a batch
+
+
+@dataclass(slots=True)
+class Batch:
+    stage: Stage[Any, Any]
+    tasks: list[Task]
+    steps: list[Step]
+    slack: float | None = None  # these three as in BatchRecord
+    waited: float = 0.0
+    missed: int = 0
+
+    @property
+    def size(self) -> int:
+        return sum(step.size for step in self.steps)
+
+
+@dataclass
+class _Queue:
+    """One lane's waiting work."""
+
+    ready: dict[Job, Task] = field(default_factory=dict)
+    retries: deque[Batch] = field(default_factory=deque)
+    spare_served_at: float = -math.inf
+    last_model: str = ""
+    turn_end: float = 0.0  # until when that model gives way to others, if it has fallen behind
+    load: float = 0.0
+    load_at: float = 0.0
+
+    def load_now(self, now: float) -> float:
+        return self.load * math.exp((self.load_at - now) / LOAD_SECONDS)
+
+
+class Scheduler:
+    def __init__(self, tuning: Tuning, now: Callable[[], float]) -> None:
+        self.tuning = tuning
+        self.costs: defaultdict[Stage[Any, Any], Cost] = defaultdict(Cost)
+        self.totals: defaultdict[str, StageTotals] = defaultdict(StageTotals)
+        self.records: deque[BatchRecord] = deque(maxlen=RECORDS)
+        self.wake: Callable[[str], None] = lambda lane: None  # told of each lane that gains work
+        self._now = now
+        self._queues: defaultdict[str, _Queue] = defaultdict(_Queue)
+
+    @property
+    def load(self) -> float:
+        now = self._now()
+        return max((queue.load_now(now) for queue in self._queues.values()), default=0.0)
+
+    def start(self, task: Task) -> None:
+        self._advance(task, None)
+
+    def hurry(self, task: Task) -> None:
+        """Make the task due now."""
+        task.urgency, task.deadline = FIRM, min(task.deadline, self._now())
+        if self._withdraw(task):
+            self._enqueue(task)
+
+    def cancel(self, task: Task) -> None:
+        """End the task now, or when its step in flight is over."""
+        task.cancelled = True
+        if self._withdraw(task):
+            self._end(task)
+
+    def next_batch(self, lane: str, start: float) -> Batch | None:
+        """The lane's next batch, which is expected to begin at `start`."""
+        queue, tuning = self._queues[lane], self.tuning
+        if queue.retries:
+            return queue.retries.popleft()
+        if not any(job.urgency is SPARE for job in queue.ready):
+            queue.spare_served_at = start
+        spare_is_due = start - queue.spare_served_at > tuning.patience_seconds
+        cap, in_turn = tuning.cap(lane), start < queue.turn_end
+        others = policy.others_turn(queue.ready, queue.last_model, start, cap) if in_turn else []
+        rows = tuning.max_batch_rows
+        if tuning.first_come:
+            jobs, dropped = policy.first_come(list(queue.ready), self.costs, start, cap, rows)
+        else:
+            jobs, dropped = policy.choose(others or queue.ready, self.costs, start, cap, rows, spare_is_due)
+        batch = self._take(queue, jobs, start) if jobs else None
+        if batch and not others:
+            queue.last_model = batch.stage.model
+            queue.turn_end = start + self.costs[batch.stage].of(batch.size) + cap
+        for job in dropped:
+            if victim := queue.ready.get(job):  # an earlier victim's stream may have cancelled it
+                self.totals[job.stage.name].dropped += 1
+                metrics.DROPPED.labels(job.stage.name).inc()
+                self.cancel(victim)
+        return batch
+
+    def complete(self, batch: Batch, outputs: Sequence[Any], seconds: float) -> None:
+        self._account(batch, seconds)
+        for task, output in zip(batch.tasks, outputs, strict=True):
+            self._advance(task, output)
+
+    def fail(self, batch: Batch, error: Exception) -> None:
+        """Halve the batch until the job at fault is alone, so that only its caller hears of it."""
+        if len(batch.tasks) == 1:
+            self._end(batch.tasks[0], error)
+            return
+        half = len(batch.tasks) // 2
+        for part in (slice(half, None), slice(half)):
+            retry = Batch(batch.stage, batch.tasks[part], batch.steps[part])
+            self._queues[batch.stage.lane].retries.appendleft(retry)
+
+    def _take(self, queue: _Queue, jobs: list[Job], start: float) -> Batch:
+        head = jobs[0]
+        batch = Batch(head.stage, [], [], None if head.urgency is SPARE else head.start_by - start)
+        # What is due now cannot be on time, so it counts as missed after the two batches in its way.
+        overdue = start - 2 * self.tuning.cap(head.stage.lane)
+        for job in jobs:
+            task = queue.ready.pop(job)
+            assert task.step
+            task.job, task.begun = None, True
+            batch.tasks.append(task)
+            batch.steps.append(task.step)
+            if job.urgency is SPARE:
+                queue.spare_served_at = start
+            elif job.gap_at < start or job.deadline < overdue:
+                batch.missed += 1
+        batch.waited = start - min(task.queued_at for task in batch.tasks)
+        return batch
+
+    def _advance(self, task: Task, reply: Any) -> None:
+        try:
+            while not task.cancelled:
+                item = task.work.send(reply)
+                if isinstance(item, Step):
+                    task.step, task.queued_at = item, self._now()
+                    self._enqueue(task)
+                    return
+                assert task.output
+                task.output(item)
+                reply = None
+        except StopIteration as end:
+            task.result = end.value
+        except Exception as error:
+            self._end(task, error)
+            return
+        self._end(task)
+
+    def _enqueue(self, task: Task) -> None:
+        step, urgency, deadline = task.step, task.urgency, task.deadline
+        assert step
+        if urgency is DROPPABLE and task.begun:
+            # Its state is half updated, so it runs to the end, but behind whatever was due before.
+            urgency, deadline = FIRM, max(deadline, self._now())
+        needs = self.costs[step.stage].of(step.size)
+        if step.then:
+            needs += self.costs[step.then[0]].of(step.then[1])
+        start_by = deadline - needs
+        task.job = Job(step.stage, step.size, urgency, deadline, start_by, start_by + task.gap_after)
+        self._queues[step.stage.lane].ready[task.job] = task
+        self.wake(step.stage.lane)
+
+    def _withdraw(self, task: Task) -> bool:
+        job, task.job = task.job, None
+        if job:
+            del self._queues[job.stage.lane].ready[job]
+        return job is not None
+
+    def _end(self, task: Task, error: Exception | None = None) -> None:
+        task.work.close()
+        task.step = None
+        task.error = explain(error) if error else None
+        task.ended(task)
+
+    def _account(self, batch: Batch, seconds: float) -> None:
+        stage, size, rows, now = batch.stage, batch.size, len(batch.tasks), self._now()
+        self.costs[stage].observe(size, seconds)
+        totals = self.totals[stage.name]
+        totals.batches += 1
+        totals.jobs += rows
+        totals.largest_batch = max(totals.largest_batch, rows)
+        totals.seconds += seconds
+        record = BatchRecord(
+            stage.name,
+            stage.lane,
+            now - seconds,
+            seconds,
+            rows,
+            size,
+            batch.slack,
+            batch.waited,
+            batch.missed,
+        )
+        self.records.append(record)
+        metrics.record(record)
+
+        # A device that runs small batches is always busy and far from full, so time alone is no measure.
+        used = min(self.costs[stage].in_full_batches(size, self.tuning.cap(stage.lane)), seconds)
+        firm = sum(task.urgency is FIRM for task in batch.tasks) / rows
+        queue = self._queues[stage.lane]
+        queue.load = min(queue.load_now(now) - firm * math.expm1(-used / LOAD_SECONDS), 1.0)
+        queue.load_at = now
+
+
+def explain(error: Exception) -> AntiphonError:
+    """What a caller is told of a model's failure."""
+    if isinstance(error, AntiphonError):
+        return error
+    name = type(error).__name__
+    log.error("A model raised %s\n%s", name, place_of(error))
+    return Unavailable(f"The model failed on this input ({name}).")

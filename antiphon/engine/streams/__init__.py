@@ -1,0 +1,1 @@
+"""One caller's work of each kind, inside the engine."""

@@ -1,0 +1,53 @@
+"""What every kind of stream in the engine has in common."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from antiphon.engine.clock import Clock
+from antiphon.engine.ipc import messages as m
+from antiphon.engine.scheduling.scheduler import Scheduler
+from antiphon.errors import AntiphonError, InvalidInput
+
+
+@dataclass(frozen=True)
+class Port:
+    """A stream's place in the engine."""
+
+    id: int
+    scheduler: Scheduler
+    clock: Clock
+    send: Callable[[m.Event], None]
+    forget: Callable[[int], object]
+
+
+class Stream:
+    """Ends once: with `Done`, with `Failed`, or silently when cancelled."""
+
+    def __init__(self, port: Port) -> None:
+        self.id, self.scheduler, self.clock = port.id, port.scheduler, port.clock
+        self.closed = False
+        self._port = port
+
+    def handle(self, request: m.Request) -> None:
+        raise InvalidInput(f"This stream takes no {type(request).__name__}.")
+
+    def release(self) -> None:
+        """Cancel the stream's tasks. Called once, when it has closed."""
+
+    def send(self, event: m.Event) -> None:
+        if not self.closed:
+            self._port.send(event)
+
+    def succeed(self) -> None:
+        self.send(m.Done(self.id))
+        self.close()
+
+    def fail(self, error: AntiphonError) -> None:
+        self.send(m.Failed.of(self.id, error))
+        self.close()
+
+    def close(self) -> None:
+        if not self.closed:
+            self.closed = True
+            self._port.forget(self.id)
+            self.release()

@@ -1,0 +1,34 @@
+"""A reply from the embedded chat model, whose runtime does its own batching."""
+
+import asyncio
+import contextlib
+from concurrent.futures import Executor
+
+from antiphon.engine.interfaces import ChatModel
+from antiphon.engine.ipc import messages as m
+from antiphon.engine.scheduling.scheduler import explain
+from antiphon.engine.streams.base import Port, Stream
+
+
+class ChattingStream(Stream):
+    def __init__(self, port: Port, request: m.Chat, model: ChatModel, threads: Executor) -> None:
+        super().__init__(port)
+        self._loop = asyncio.get_running_loop()
+        self._job = threads.submit(self._generate, request, model)
+
+    def release(self) -> None:
+        self._job.cancel()
+
+    def _generate(self, request: m.Chat, model: ChatModel) -> None:
+        post = self._loop.call_soon_threadsafe
+        try:
+            deltas = model.reply(request.messages, request.max_tokens, request.temperature)
+            with contextlib.closing(deltas):
+                for delta in deltas:
+                    if self.closed:
+                        return
+                    post(self.send, m.Delta(self.id, delta))
+        except Exception as error:
+            post(self.fail, explain(error))
+        else:
+            post(self.succeed)

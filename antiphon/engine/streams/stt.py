@@ -1,0 +1,157 @@
+"""A stream of audio to transcribe. Voice activity gates it, so silence never reaches a recogniser."""
+
+from collections import deque
+
+from antiphon.audio import LISTEN_RATE
+from antiphon.engine.interfaces import Recogniser, Samples, VoiceDetector
+from antiphon.engine.ipc import messages as m
+from antiphon.engine.scheduling.policy import Urgency
+from antiphon.engine.scheduling.scheduler import Task
+from antiphon.engine.streams.base import Port
+from antiphon.engine.streams.scoring import MAX_BACKLOG_SECONDS, WINDOW_BYTES, ScoringStream
+from antiphon.engine.streams.segments import Segmenter
+from antiphon.engine.streams.transcribing import PARTIAL_SECONDS, Transcriber
+from antiphon.errors import InvalidInput, Overloaded
+
+_MAX_BACKLOG = MAX_BACKLOG_SECONDS * LISTEN_RATE  # samples
+_MAX_WINDOWS = 512  # scored in one step
+_SCORE_SECONDS = 0.05
+_EARLIER_SEGMENT_SECONDS = 2.0  # the caller is still talking, so nobody waits for it yet
+# Of one stream, where each holds a slot of the recogniser: an upload must leave room for live callers.
+_OPEN_SEGMENTS = 4
+# A recording that finds the recogniser full tries again, this often and for this long.
+_RETRY_SECONDS, _PATIENCE_SECONDS = 0.2, 60.0
+
+
+def stride(model: Recogniser) -> int:
+    """The windows that wait to be scored together. Pauses matter at once only if a final starts in them."""
+    return 9 if model.incremental else 3
+
+
+class ListeningStream(ScoringStream):
+    def __init__(self, port: Port, request: m.Listen, model: Recogniser, detector: VoiceDetector) -> None:
+        super().__init__(port, detector)
+        self._request, self._model, self._stride = request, model, stride(model)
+        self._urgency = Urgency.FIRM if request.live else Urgency.SPARE
+        self._segmenter = Segmenter(model.max_seconds)
+        self._transcribers: deque[Transcriber] = deque()
+        self._settled = self._partial = ""
+        self._fed = 0  # samples
+        self._finished = False
+        self._waiting = False  # for room in the recogniser
+        self._refused_since: float | None = None
+
+    def handle(self, request: m.Request) -> None:
+        if isinstance(request, m.Feed) and not self._finished:
+            if len(request.pcm) % 2:
+                raise InvalidInput("PCM16 audio must have an even number of bytes.")
+            self.unscored += request.pcm
+            self._fed += len(request.pcm) // 2
+            if self._fed > _MAX_BACKLOG and self._backlog > _MAX_BACKLOG:
+                raise Overloaded(f"More than {MAX_BACKLOG_SECONDS} s of audio await transcription.")
+            self._score_next()
+        elif isinstance(request, m.Finish):
+            self._finished = True
+            self.unscored += bytes(-len(self.unscored) % WINDOW_BYTES)
+            self._proceed()
+        else:
+            super().handle(request)
+
+    def release(self) -> None:
+        while self._transcribers:
+            self._transcribers.pop().close()
+        super().release()
+
+    def scored(self, windows: Samples, scores: list[float]) -> None:
+        self._segment(windows, scores)
+        self._proceed()
+
+    @property
+    def _backlog(self) -> int:
+        return len(self.unscored) // 2 + sum(each.segment.length for each in self._transcribers)
+
+    def _score_next(self) -> None:
+        count, segmenter = len(self.unscored) // WINDOW_BYTES, self._segmenter
+        if self.scoring or count < (1 if self._finished else self._stride):
+            return
+        if self._finished and segmenter.current and not segmenter.paused and count <= self._stride:
+            # The last moment of an utterance is kept whatever it holds, so the final need not wait.
+            self._segment(self.windows(count), [1.0] * count)
+            self.unscored.clear()
+        else:
+            self.score(min(count, _MAX_WINDOWS), self._urgency, 0 if self._finished else _SCORE_SECONDS)
+
+    def _segment(self, windows: Samples, scores: list[float]) -> None:
+        for segment in self._segmenter.push(windows, scores):
+            transcriber = Transcriber(segment, self._model, self.scheduler, self.clock, self._transcribed)
+            self._transcribers.append(transcriber)
+
+    def _transcribed(self, task: Task) -> None:
+        if isinstance(task.error, Overloaded) and not self._request.live:
+            self._wait_for_room(task.error)
+        elif task.error:
+            self.fail(task.error)
+        else:
+            self._refused_since = None
+            # A dropped pass is tried again with the next audio, not at once.
+            self._proceed(speculate=not task.cancelled)
+
+    def _wait_for_room(self, refusal: Overloaded) -> None:
+        if self._refused_since is None:
+            self._refused_since = self.clock.now()
+        if self.clock.now() - self._refused_since > _PATIENCE_SECONDS:
+            self.fail(refusal)
+        elif not self._waiting:
+            self._waiting = True
+            self.clock.after(_RETRY_SECONDS, self._retry)
+
+    def _retry(self) -> None:
+        self._waiting = False
+        self._proceed()
+
+    def _proceed(self, speculate: bool = True) -> None:
+        if self.closed:
+            return
+        self._score_next()
+        heard_all = self._finished and not self.unscored
+        if heard_all:
+            self._segmenter.cut()
+        pending = self._transcribers
+        while pending and pending[0].segment.complete and pending[0].settled:
+            self._settled = _join(self._settled, pending[0].text)
+            pending.popleft().close()
+        for transcriber in list(pending)[: _OPEN_SEGMENTS if self._model.incremental else None]:
+            if self._waiting or transcriber not in pending:
+                continue  # a task that ended at once has been here already
+            if transcriber.segment.complete:
+                transcriber.final(self._urgency, 0 if self._finished else _EARLIER_SEGMENT_SECONDS)
+            elif speculate and self._request.live and not self._finished:
+                self._speculate(transcriber)
+        self._report(heard_all)
+
+    def _speculate(self, transcriber: Transcriber) -> None:
+        if self._model.incremental:
+            transcriber.partial()
+        elif self._segmenter.paused:
+            transcriber.final(Urgency.DROPPABLE, PARTIAL_SECONDS)  # this may have been the last word
+        elif self._request.partials:
+            transcriber.partial()
+
+    def _report(self, heard_all: bool) -> None:
+        pending = self._transcribers
+        if heard_all and not pending:
+            self.send(m.Transcript(self.id, self._settled, final=True))
+            self.succeed()
+        elif not self._request.live:
+            self.send(m.Progress(self.id, self._fed - self._backlog))
+        elif self._request.partials and not self._finished:
+            text = self._settled
+            for transcriber in pending:
+                text = _join(text, transcriber.text)
+            if text != self._partial:
+                self._partial = text
+                self.send(m.Transcript(self.id, text, final=False))
+
+
+def _join(earlier: str, later: str) -> str:
+    return f"{earlier} {later.strip()}".strip()

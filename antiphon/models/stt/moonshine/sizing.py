@@ -1,0 +1,72 @@
+"""How much state to allocate, and in what shapes batches run."""
+
+import math
+from dataclasses import dataclass
+
+import psutil
+import torch
+
+from antiphon.audio import LISTEN_RATE
+from antiphon.engine.scheduling.stages import MAIN_LANE
+from antiphon.models.common.graphs import ladder
+from antiphon.models.common.paged import PAGE, pages_for
+from antiphon.models.host import Host
+from antiphon.models.stt.moonshine.checkpoint import HOP, HOPS_PER_FRAME, Config
+
+FRAME = HOP * HOPS_PER_FRAME  # samples: 20 ms
+TOKENS_PER_SECOND = 6.5  # the makers' cap, which ends a decoding that loops
+SEGMENT_SECONDS = 15.0  # where the makers' runtime cuts too
+PRECISION = {"cpu": torch.float32, "cuda": torch.float16}
+BUCKETS = tuple(ladder(1, 256, 2))
+
+_MEAN_SECONDS = 6.4  # held by a stream at any moment; callers are spread through their utterances
+_FULL_SEGMENTS = 256  # this many can all be of full length at once
+
+
+def token_limit(samples: int) -> int:
+    return math.ceil(samples / LISTEN_RATE * TOKENS_PER_SECOND)
+
+
+def pages_to_hold(samples: int) -> int:
+    return pages_for(math.ceil(samples / FRAME)) + pages_for(token_limit(samples))
+
+
+@dataclass(frozen=True)
+class Sizing:
+    device: str
+    dtype: torch.dtype
+    segments: int  # open at once
+    pages: int  # shared by all segments' frames and tokens
+    buckets: tuple[int, ...] = ()  # tile counts that batches are padded to
+    lane: str = MAIN_LANE
+    max_seconds: float = SEGMENT_SECONDS
+
+    @property
+    def max_samples(self) -> int:
+        return int(self.max_seconds * LISTEN_RATE)
+
+    @property
+    def frame_pages(self) -> int:
+        return pages_for(math.ceil(self.max_samples / FRAME))
+
+    @property
+    def token_pages(self) -> int:
+        return pages_for(token_limit(self.max_samples))
+
+    @classmethod
+    def for_host(cls, config: Config, host: Host) -> "Sizing":
+        on_gpu, dtype = host.device == "cuda", PRECISION[host.device]
+        # A recording has several segments open, and a live stream now and then has two.
+        segments = max(min(32 + 4 * host.max_streams, _FULL_SEGMENTS), host.max_streams * 9 // 8)
+        whole = pages_to_hold(int(SEGMENT_SECONDS * LISTEN_RATE))
+        wanted = max(
+            min(segments, _FULL_SEGMENTS) * whole,
+            host.max_streams * pages_to_hold(int(_MEAN_SECONDS * LISTEN_RATE)),
+        )
+        free = torch.cuda.mem_get_info()[0] if on_gpu else psutil.virtual_memory().available
+        pages = min(wanted, free // 2 // page_bytes(config, dtype))
+        return cls(host.device, dtype, segments, pages, BUCKETS if on_gpu else (), host.lane)
+
+
+def page_bytes(config: Config, dtype: torch.dtype) -> int:
+    return PAGE * config.num_hidden_layers * 2 * config.num_attention_heads * config.head_dim * dtype.itemsize

@@ -1,0 +1,95 @@
+"""Reads numbers that name something: telephones, versions, orders, rooms and postcodes."""
+
+import re
+
+from antiphon.models.text.english.abbreviations import STATES, STREETS
+from antiphon.models.text.english.numerals import cardinal, digits, grouped_digits, label, letters
+from antiphon.models.text.rules import Match, Rules, any_of, follows, precedes
+
+rules = Rules(needs=r"\d")
+
+_START = r"(?<![\w.,$£€])"
+_END = r"(?!\w|[.,]\d|%)"
+_CODE_CUE = (
+    r"\b(?:code|pin|otp|passcode|password|zip|id|ref|reference|confirmation|tracking|extension|cvv|"
+    r"(?:ending|ends)(?: in| with)?|last (?:four|4)(?: digits)?|"
+    r"(?:order|account|ticket|case|booking|invoice|policy|card|phone|serial|member|claim) number)"
+    r"(?: number)?(?: is| was| are)?:? |\b(?:order|account|ticket|case|booking|invoice):? |"
+    r"\b(?:call|dial|ring|text) "
+)
+_LABEL_CUE = (
+    r"\b(?:room|suite|apartment|unit|flight|gate|route|highway|bus|platform|port|error|status|http|box|"
+    r"boeing|rtx|form)(?: number| code)?(?: is)?:? (?-i:[A-Z]{2} )?"
+)
+_VERSION_CUE = r"\b(?:version|release|python|ios|macos|android|ubuntu|node|java|php|ruby|go|cuda|section) "
+_STREET = any_of(*STREETS.values(), "Street", "Drive", "Way")
+
+
+def _groups(match: Match) -> str:
+    groups = re.findall(r"\d+", match[0])
+    words = ", ".join("eight hundred" if group == "800" else grouped_digits(group) for group in groups)
+    return f"plus {words}" if match[0].startswith("+") else words
+
+
+rules.replace(
+    rf"{_START}(?<!\d )[1-9]\d{{0,2}}(?: \d{{3}})*(?: 000)+{_END}(?! \d)", lambda m: m[0].replace(" ", ",")
+)
+rules.replace(rf"{_START}(?:\+?1[ .-]?)?(?:\(\d{{3}}\) ?|\d{{3}}[ .-])\d{{3}}[ .-]\d{{4}}{_END}", _groups)
+rules.replace(rf"{_START}\+(?=(?:[ ().-]{{0,2}}\d){{8}})\d+(?:[ ().-]{{1,2}}\d+){{0,6}}{_END}", _groups)
+rules.replace(rf"{_START}\(?0\d{{1,4}}\)?(?:[ -]\d{{2,8}}){{1,4}}{_END}", _groups)
+rules.replace(rf"{_START}\d{{4}}(?: \d{{4}}){{3}}{_END}", _groups)
+rules.replace(rf"{_START}(?=[\d-]{{9}})\d+(?:-\d+){{2,}}{_END}", _groups)
+rules.replace(r"\b(40[13]|501) ?\(?([kbc])\b\)?", lambda m: f"{label(m[1])} {letters(m[2])} ")
+rules.replace(r"(?<=\d)\.x\b", " point X")
+rules.replace(rf"{_START}1-8\d\d(?=-[A-Z])", _groups)
+
+
+@rules.on(rf"{_START}(\d{{3}}|\d{{5}})-(\d{{4}}){_END}")
+def _local_number(match: Match) -> str:
+    is_range = int(match[1]) < int(match[2]) and int(match[1]) % 10 == int(match[2]) % 50 == 0
+    return match[0] if is_range and match[2][0] != "0" else _groups(match)
+
+
+@rules.on(r"(?<![\w.])([vV](?=\d))?(\d+(?:\.\d+)*)(?::(\d{2,5}))?(?!\d|,\d)")
+def _dotted(match: Match) -> str:
+    prefix, parts, port = match[1], match[2].split("."), match[3]
+    if len(parts) == 4 and not prefix:
+        address = " dot ".join(digits(part) if len(part) > 2 else cardinal(part) for part in parts)
+        return f"{address} port {label(port)}" if port else address
+    if port or not (prefix or len(parts) > 2 or (len(parts) == 2 and follows(match, _VERSION_CUE))):
+        return match[0]
+    words = " point ".join(map(label, parts))
+    return f"version {words} " if prefix and not follows(match, "version ") else f"{words} "
+
+
+@rules.on(rf"\b([A-Z]{{2}}) (\d{{5}}(?:-\d{{4}})?){_END}")
+def _state_and_zip(match: Match) -> str:
+    is_state = match[1] in STATES and (match[1] != "ID" or follows(match, ", "))
+    return f"{STATES[match[1]]}, {', '.join(map(digits, match[2].split('-')))}" if is_state else match[0]
+
+
+@rules.on(rf"{_START}(\d{{3,}})(?!-\d){_END}")
+def _named_number(match: Match) -> str:
+    number = match[1]
+    if follows(match, _LABEL_CUE) or precedes(match, rf" (?:[A-Z0-9]\w*\.? ){{1,3}}{_STREET}\b"):
+        return label(number) + ("," if precedes(match, r" \d") else "")
+    counts = number.endswith("00") and precedes(match, r" [a-z]+s\b")  # "order 500 units"
+    if not counts and (
+        follows(match, _CODE_CUE) or (len(number) > 3 and follows(match, "number(?: is)?:? "))
+    ):
+        return grouped_digits(number)
+    return match[0]
+
+
+def read_mixed(match: Match) -> str:
+    """Letters and digits run together, as in "B12", "mp3" or a booking reference."""
+    runs = re.findall(r"\d+|[^\W\d]+", match[0])
+    is_code = len(runs) > 3 or follows(match, _CODE_CUE)
+    words = []
+    for run in runs:
+        if run.isdigit():
+            words.append(grouped_digits(run) if is_code else label(run))
+        else:
+            spelled = is_code or len(run) == 1 or (len(run) <= 3 and run.isupper())
+            words.append(letters(run) if spelled else run)
+    return "-".join(words)

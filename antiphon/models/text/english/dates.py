@@ -1,0 +1,119 @@
+"""Reads dates and times of day."""
+
+from antiphon.models.text.english.numerals import cardinal, letters, ordinal, pair, year
+from antiphon.models.text.rules import Match, Rules, any_of, follows, precedes
+
+MONTHS = (
+    *("January", "February", "March", "April", "May", "June", "July"),
+    *("August", "September", "October", "November", "December"),
+)
+DAYS = ("Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday", "Sunday")
+SHORT_NAMES = {
+    **{name[:3]: name for name in (*MONTHS, *DAYS) if name != "May"},
+    **{"Sept": "September", "Tues": "Tuesday", "Thur": "Thursday", "Thurs": "Thursday"},
+}
+
+_MONTH = any_of(*MONTHS)
+_SHORT = any_of(*SHORT_NAMES)
+_NAME = any_of(*MONTHS, *DAYS, *SHORT_NAMES)
+_DAY = r"(3[01]|[12]\d|0?[1-9])(?:st|nd|rd|th)?\b"
+_HALF = r"(?i:([ap])(?:m\b|\.m\b\.?))"
+_THROUGH = r"(?: ?[-–] ?)"
+_ALONE = r"(?<![\w./:-])"
+
+names = Rules(needs=any_of(*SHORT_NAMES, "May", "M-F", "M–F"))
+rules = Rules(needs=r"\d")
+
+
+@names.on(rf"\b({_SHORT})\b\.?")
+def _short_name(match: Match) -> str:
+    # Jan, Sun and the like are also words, so these need a number or another of their kind beside them.
+    is_word = match[1] in ("Jan", "Mar", "Jun", "Sat", "Sun", "Wed")
+    dated = precedes(match, rf"[-–,/ ]+(?:to |and |through )?(?:\d|{_NAME}\b)") or follows(
+        match, rf"(?:\d(?:st|nd|rd|th)?|\b{_NAME}\.?)[-–,/ ]+(?:to |and |through )?"
+    )
+    return SHORT_NAMES[match[1]] if dated or not is_word else match[0]
+
+
+names.replace(r"(?<![\w-])M[-–]F(?![\w-])", "Monday to Friday")
+names.replace(rf"\b({_NAME}){_THROUGH}(?={_NAME}\b)", r"\1 to ")
+
+
+def _date(match: Match, month: str, day: str, written_year: str = "") -> str:
+    if int(month) > 12:
+        month, day = day, month
+    if not (1 <= int(month) <= 12 and 1 <= int(day) <= 31):
+        return match[0]
+    words = f"{MONTHS[int(month) - 1]} {ordinal(day)}"
+    return f"{words}, {(year if len(written_year) == 4 else pair)(written_year)}" if written_year else words
+
+
+def _count(written: str, unit: str) -> str:
+    return f"{cardinal(written)} {unit}{'' if int(written) == 1 else 's'}"
+
+
+rules.replace(r"(?<=\d{4}-\d\d-\d\d)T(\d\d:\d\d)(?::\d\d(?:\.\d+)?)?Z", r" at \1 UTC")
+rules.replace(r"(?<=\d{4}-\d\d-\d\d)T(?=\d\d:)", " at ")
+rules.replace(rf"{_ALONE}([12]\d{{3}})([-/])(\d\d)\2(\d\d)\b(?!-\d)", lambda m: _date(m, m[3], m[4], m[1]))
+rules.replace(
+    rf"{_ALONE}(\d\d?)([-/.])(\d\d?)\2((?:19|20)\d\d|(?<=/)\d\d)\b", lambda m: _date(m, m[1], m[3], m[4])
+)
+
+
+@rules.on(rf"{_ALONE}(\d\d?)/(\d\d?)\b(?!/)")
+def _month_and_day(match: Match) -> str:
+    dated = follows(match, rf"\b(?:on|due|until|since|{any_of(*DAYS)}),? ")
+    return _date(match, match[1], match[2]) if dated else match[0]
+
+
+# "9am-5pm", "9:00-17:00", "9-5pm"
+rules.replace(rf"(\d ?(?i:[ap]\.?m\.?)|:\d\d){_THROUGH}(?=\d)", r"\1 to ")
+rules.replace(rf"(?<=\d){_THROUGH}(?=\d\d?(?::\d\d| ?{_HALF}))", " to ")
+
+
+@rules.on(
+    r"(?<![\w.:])(2[0-4]|[01]?\d)"
+    rf"(?:(?::|\.(?=\d\d ?[apAP]\.?[mM]\b))([0-5]\d)(?::([0-5]\d))?(?!\d))?(?: ?{_HALF})?"
+)
+def _time(match: Match) -> str:
+    hour, minutes, seconds, half = match.groups()
+    if not (minutes or half):
+        return match[0]
+    if seconds and not half and int(hour) < 10 and not follows(match, r"\bat "):
+        parts = zip((hour, minutes, seconds), ("hour", "minute", "second"), strict=True)
+        return " ".join(_count(*part) for part in parts if int(part[0])) or "zero seconds"
+    words = [cardinal(hour)]
+    if minutes not in (None, "00"):
+        words.append(pair(minutes))
+    elif not half:
+        words.append("o'clock" if 1 <= int(hour) <= 12 else "hundred")
+    if seconds not in (None, "00"):
+        words.append(f"and {_count(seconds, 'second')}")
+    if half:
+        words.append(letters(half + "m"))
+    return " ".join(words) + " "
+
+
+rules.replace(r"o'clock +o'clock", "o'clock")
+
+
+@rules.on(rf"{_ALONE}([Tt]he )?{_DAY}(?:{_THROUGH}{_DAY})? (?:of )?({_MONTH})\b(?! \d\d?\b)")
+def _day_first(match: Match) -> str:
+    article, first, last, month = match.groups()
+    days = f"{ordinal(first)} to the {ordinal(last)}" if last else ordinal(first)
+    return f"{article or 'the '}{days} of {month}"
+
+
+@rules.on(rf"\b({_MONTH}) {_DAY}(?:{_THROUGH}{_DAY})?(?![.,:]\d|%)")
+def _month_first(match: Match) -> str:
+    month, first, last = match.groups()
+    return f"{month} {ordinal(first)}" + (f" to {ordinal(last)}" if last else "")
+
+
+@rules.on(r"(?<![\w.])('?)((?:1\d|20)?\d0)'?s\b")
+def _decade(match: Match) -> str:
+    cue = r"\b(?:the|my|your|his|her|our|their|early|mid|late|low|high|upper|\d0s,?(?: and| or| to)?)[ -]"
+    if len(match[2]) == 2 and not match[1] and not follows(match, cue):
+        return match[0]  # seconds
+    words = year(match[2])
+    return words[:-1] + "ies" if words.endswith("y") else words + "s"

@@ -1,0 +1,66 @@
+"""Rewrites text without markup as the words that a person would say."""
+
+from antiphon.models.text.english import abbreviations, addresses, codes, dates, quantities
+from antiphon.models.text.rules import Rules, any_of
+
+PUNCTUATION = ",;:.!?—…"  # all that is left besides letters, spaces, hyphens and apostrophes
+
+_SIGNS = {
+    **{"&": "and", "@": "at", "%": "percent", "+": "plus", "=": "equals", "==": "equals", "/": "slash"},
+    **{"×": "times", "÷": "divided by", "±": "plus or minus", "≈": "is about", "∞": "infinity"},
+    **dict.fromkeys(("≤", "<="), "less than or equal to"),
+    **dict.fromkeys(("≥", ">="), "greater than or equal to"),
+    **dict.fromkeys(("≠", "!="), "is not equal to"),
+    **dict.fromkeys(("→", "->", "=>"), "to"),
+    **{"√": "the square root of", "§": "section", "°": "degrees", "µ": "micro", "Ω": "omega"},
+    **{" * ": "times", " < ": "less than", " > ": "greater than", "^": "to the power of"},
+}
+
+_before_numbers = Rules(needs=r"\d")
+_before_numbers.replace(r"(?:[Nn]umber:?)? ?#(?=\d)", " number ")
+_before_numbers.replace(r"~ ?(?=[$£€]?\d)", " about ")
+_before_numbers.replace(r"< ?(?=[$£€]?\d)", " less than ")
+_before_numbers.replace(r"(?<![-=])> ?(?=[$£€]?\d)", " greater than ")
+
+_signs = Rules(needs=r"[^A-Za-z ,.?']|\.\w|IT|US")
+_signs.replace(r"(?<=\w)\((e?s)\)", r"\1")
+_signs.replace(r"(?<=[a-z]{2})\.(?=[A-Z][a-z])", ", ")  # a space was left out
+_signs.replace(r"(?<=\w)\.(?=\w\w)", " dot ")
+_signs.replace(r"(?<!\S)([$£€])(?=[\s.,]|$)", lambda m: {"$": "dollars", "£": "pounds", "€": "euros"}[m[1]])
+_signs.replace(r"(?<!\S)#(?=[A-Za-z])", "hashtag ")
+_signs.replace(r" > (?=[A-Z][a-z])", ", ")  # a path through menus
+_signs.replace(r"(?<!\S)(--?)(?=[a-z])", lambda m: "dash " * len(m[1]))
+_signs.replace(r"(?<=\b[A-G])#", " sharp")
+_signs.replace(r"(?<=press )[#*]|(?<=the )[#*](?= key)", lambda m: {"#": "pound", "*": "star"}[m[0]])
+_signs.replace(r"(?<!\w)([=+/%^&@])\1{2,}|(?<!\w)//", " ")
+_signs.replace(any_of(*_SIGNS), lambda m: f" {_SIGNS[m[0]]} ")
+# In a run of capitals these are words, which espeak-ng would spell.
+_signs.replace(r"(?<=[A-Z]{2} )(?:IT|US)\b(?! [a-z])|\bIT(?= (?:IS|WAS)\b)", lambda m: m[0].lower())
+
+_punctuation = Rules()
+_punctuation.replace(r"\.{2,}", "…")
+_punctuation.replace(r"(?<=\w)–(?=\w)", "-")
+_punctuation.replace(r"–|(?<!\S)-+(?!\S)|(?<=\w)--(?=\w)", "—")
+_punctuation.replace(r"\||(?<!\w)\(|\)(?!\w)", ",")
+# A sentence is a piece of its own, so a period inside one belongs to an abbreviation.
+_punctuation.replace(r"\.(?=\W*\w)", " ")
+_punctuation.replace(rf"[^A-Za-zÀ-ÖØ-öø-ÿ'{PUNCTUATION}-]+", " ")
+_punctuation.replace(r"(?<!\w)['-]+|['-]+(?!\w)", " ")
+_punctuation.replace(rf"^[ {PUNCTUATION}]+", "")
+_punctuation.replace(
+    rf" *[{PUNCTUATION}][ {PUNCTUATION}]*", lambda m: min(m[0].replace(" ", ""), key="?!….—;:,".index) + " "
+)
+
+_PASSES = (
+    *(abbreviations.rules, addresses.rules, dates.names),
+    *(_before_numbers, dates.rules, codes.rules, quantities.rules),
+    *(_signs, _punctuation),
+)
+
+
+def normalise(text: str) -> str:
+    """Takes at most a sentence, already through `characters.simplify`. Empty if it has nothing to say."""
+    text = " ".join(text.split())
+    for rules in _PASSES:
+        text = rules.apply(text)
+    return " ".join(text.split())

@@ -1,0 +1,82 @@
+"""Kokoro 82M over packed batches, with weights read from its ONNX export."""
+
+import json
+from collections.abc import Mapping
+from pathlib import Path
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+
+from antiphon.errors import Unavailable
+from antiphon.models.catalog import VoiceModelSpec
+from antiphon.models.common.packing import SEEDED_SYMBOLS
+from antiphon.models.common.weights import Source, Weights, from_onnx, from_seed
+from antiphon.models.host import Host
+from antiphon.models.tts.kokoro.layers import MAX_TOKENS, STYLE, SYMBOLS, Sizes
+from antiphon.models.tts.kokoro.synthesiser import CPU_BUCKETS, GPU_BUCKETS, Kokoro
+
+_VOICE_SHAPE = (MAX_TOKENS - 2, 2 * STYLE)
+
+# Three frames a token, as the real weights give. The pitch is level: its last bit can wrap a phase, which
+# random weights would magnify.
+SEEDED_DURATION_BIAS = -2.75
+SEEDED_WEIGHTS = from_seed(
+    {
+        r"alpha|LayerNormalization:1": (1, 0.1),
+        r"duration_proj.*Add": (SEEDED_DURATION_BIAS, 0.02),
+        r"F0_proj/Conv:1": (0, 0),
+        r"F0_proj/Conv:2": (157.3, 0),
+        r"conv_post/Conv:1": (0, 0.005),
+        r"conv_post/Conv:2": (-1, 0.5),
+    }
+)
+
+
+def load(spec: VoiceModelSpec, host: Host) -> Kokoro:
+    files = host.files(spec)
+    vocabulary, voices = read_vocabulary(files), read_voices(spec, files)
+    return _warm(from_onnx(files["onnx/model.onnx"], host), vocabulary, voices, host)
+
+
+def seeded(spec: VoiceModelSpec, host: Host) -> Kokoro:
+    """Random weights of the real shapes, for timing where there are no files. It speaks noise."""
+    return _warm(SEEDED_WEIGHTS, *seeded_inputs(spec), host)
+
+
+def seeded_inputs(spec: VoiceModelSpec) -> tuple[dict[str, int], dict[str, NDArray[np.float32]]]:
+    """A made-up vocabulary, and random voices."""
+    random = np.random.default_rng(0)
+    voices = {name: 0.2 * random.standard_normal(_VOICE_SHAPE, np.float32) for name in spec.voices}
+    return {symbol: 1 + ord(symbol) % (SYMBOLS - 1) for symbol in SEEDED_SYMBOLS}, voices
+
+
+def read_vocabulary(files: Mapping[str, Path]) -> dict[str, int]:
+    path = files["tokenizer.json"]
+    try:
+        vocabulary = json.loads(path.read_bytes())["model"]["vocab"]
+        # The boundary token is listed as "$", which is no phoneme.
+        return {symbol: token for symbol, token in vocabulary.items() if 0 < token < SYMBOLS}
+    except (ValueError, LookupError, TypeError, AttributeError) as error:
+        raise Unavailable(f"{path} is not Kokoro's tokenizer") from error
+
+
+def read_voices(spec: VoiceModelSpec, files: Mapping[str, Path]) -> dict[str, NDArray[np.float32]]:
+    voices = {}
+    for name in spec.voices:
+        path = files[f"voices/{name}.bin"]
+        values = np.fromfile(path, "<f4")
+        if values.size % (2 * STYLE) or values.size < np.prod(_VOICE_SHAPE) or not np.isfinite(values).all():
+            raise Unavailable(f"{path} is cut short or is not a Kokoro voice")
+        voices[name] = values.reshape(-1, 2 * STYLE)
+    return voices
+
+
+def _warm(
+    source: Source, vocabulary: Mapping[str, int], voices: Mapping[str, NDArray[np.float32]], host: Host
+) -> Kokoro:
+    dtype, buckets = (torch.float16, GPU_BUCKETS) if host.device == "cuda" else (torch.float32, CPU_BUCKETS)
+    model = Kokoro(Weights(source, host.device, dtype), Sizes(), vocabulary, voices, buckets, host.lane)
+    host.report("Warming up Kokoro")
+    model.warm_up()
+    return model

@@ -1,0 +1,126 @@
+"""Piper as three stages. What passes between them travels on the host, so none keeps any state."""
+
+import unicodedata
+from collections.abc import Generator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+
+from antiphon.engine.interfaces import Pcm
+from antiphon.engine.scheduling.stages import MAIN_LANE, Collect, Step
+from antiphon.models.common.graphs import Arrays, Graphs, ladder
+from antiphon.models.common.packing import Batch, Buckets
+from antiphon.models.common.weights import Weights
+from antiphon.models.tts.piper.flow import Flow
+from antiphon.models.tts.piper.planner import Planner
+from antiphon.models.tts.piper.vocoder import SAMPLES_PER_ROW, Vocoder, Window, windows
+
+START, PAD, END = "^", "_", "$"
+_USUAL_FRAMES_PER_TOKEN = 2.5
+
+# Of tokens, then frames.
+GPU_BUCKETS = (
+    Buckets(16_384, 128, ladder(64, 16_384, 2), 32),
+    Buckets(32_768, 128, ladder(64, 32_768, 1.5, 32), 32),
+)
+CPU_BUCKETS = Buckets(1024, 16), Buckets(1024, 16)
+
+
+@dataclass(frozen=True)
+class Config:
+    tokens: Mapping[str, Sequence[int]]  # of each symbol
+    sound_noise: float
+    duration_noise: float
+    length_scale: float
+
+
+@dataclass(frozen=True)
+class Piece:
+    tokens: NDArray[np.int64]
+    speed: float
+
+
+@dataclass(frozen=True)
+class Plan:
+    frames: NDArray[np.int32]  # [tokens]
+    priors: NDArray[Any]  # [tokens, channels]
+
+
+class Piper:
+    def __init__(
+        self, weights: Weights, config: Config, buckets: tuple[Buckets, Buckets], lane: str = MAIN_LANE
+    ) -> None:
+        self.device, self._config = weights.device, config
+        self.planner = Planner(weights, config.duration_noise)
+        self.flow, self.vocoder = Flow(weights, config.sound_noise), Vocoder(weights)
+        self._graphs, (self._tokens, self._frames) = Graphs(self.device), buckets
+        self.plan = self._tokens.stage("piper.plan", self._plan, lane, self._graphs)
+        self.sample = self._frames.stage("piper.flow", self._sample, lane, self._graphs)
+        self.vocode = self._frames.stage("piper.vocode", self._vocode, lane, self._graphs)
+
+    def speak(self, phonemes: str, voice: str, speed: float) -> Generator[Step | Pcm, Any, None]:
+        if piece := self.piece(phonemes, speed):
+            expected = round(len(piece.tokens) * _USUAL_FRAMES_PER_TOKEN / speed)
+            plan = yield Step(self.plan, piece, len(piece.tokens), then=(self.sample, expected))
+            frames = int(plan.frames.sum())
+            latents = yield Step(self.sample, plan, frames, then=(self.vocode, min(frames, 64)))
+            for window in windows(latents):
+                yield (yield Step(self.vocode, window, len(window.latents)))
+
+    def piece(self, phonemes: str, speed: float) -> Piece | None:
+        """The planner's input, or None if no symbol is known."""
+        tokens = self._config.tokens
+        symbols = [
+            s for s in unicodedata.normalize("NFD", phonemes) if s in tokens and s not in (START, PAD, END)
+        ]
+        if not symbols:
+            return None
+        padded = [token for symbol in (START, *symbols) for token in (*tokens[symbol], *tokens[PAD])]
+        return Piece(np.array([*padded, *tokens[END]]), speed / self._config.length_scale)
+
+    def warm_up(self) -> None:
+        """Compile every kernel and capture every graph, so that no caller waits for either."""
+        piece = Piece(np.zeros(3, np.int64), 1.0)
+        plan = Plan(np.ones(3, np.int32), self._plan([piece])()[0].priors)
+        window = next(windows(self._sample([plan])()[0]))
+        self._vocode([window])()
+        for rows in reversed(self._frames.sizes):
+            self._graphs.capture(self.vocoder, *self._pack_windows([window], rows)[1])
+            self._graphs.capture(self.flow, *self._pack_plans([plan], rows)[1])
+        for rows in reversed(self._tokens.sizes):
+            self._graphs.capture(self.planner, *self._pack_pieces([piece], rows)[1])
+        torch.cuda.empty_cache()  # what the eager runs used
+
+    def _plan(self, pieces: Sequence[Piece]) -> Collect[Plan]:
+        batch, arrays = self._pack_pieces(pieces)
+        collect = self._graphs.launch(self.planner, *arrays)
+        return lambda: list(map(Plan, *map(batch.split, collect())))
+
+    def _sample(self, plans: Sequence[Plan]) -> Collect[NDArray[Any]]:
+        batch, arrays = self._pack_plans(plans)
+        collect = self._graphs.launch(self.flow, *arrays)
+        return lambda: batch.split(collect()[0])
+
+    def _vocode(self, parts: Sequence[Window]) -> Collect[Pcm]:
+        batch, arrays = self._pack_windows(parts)
+        collect = self._graphs.launch(self.vocoder, *arrays)
+        return lambda: [
+            pcm[: part.samples]
+            for pcm, part in zip(batch.split(collect()[0], SAMPLES_PER_ROW), parts, strict=True)
+        ]
+
+    def _pack_pieces(self, pieces: Sequence[Piece], at_least: int = 0) -> tuple[Batch, Arrays]:
+        batch = self._tokens.fit([len(piece.tokens) for piece in pieces], at_least)
+        tokens, speeds = batch.by_row([p.tokens for p in pieces]), batch.by_slot([p.speed for p in pieces])
+        return batch, (batch.starts, batch.lengths, tokens, speeds)
+
+    def _pack_plans(self, plans: Sequence[Plan], at_least: int = 0) -> tuple[Batch, Arrays]:
+        return self._frames.stretch([p.priors for p in plans], [p.frames for p in plans], 1, at_least)
+
+    def _pack_windows(self, parts: Sequence[Window], at_least: int = 0) -> tuple[Batch, Arrays]:
+        batch = self._frames.fit([len(part.latents) for part in parts], at_least)
+        latents, wanted = batch.by_row([p.latents for p in parts]), batch.by_slot([p.wanted for p in parts])
+        return batch, (batch.starts, batch.lengths, latents, wanted)

@@ -1,0 +1,125 @@
+"""Piper's vocoder, run on overlapping windows of a sentence, with resampling to SPEAK_RATE."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from typing import Any
+
+import torch
+import torch.nn.functional as F
+from numpy.typing import NDArray
+from torch import Tensor
+
+from antiphon.audio import SPEAK_RATE
+from antiphon.kernels.conv import conv
+from antiphon.kernels.packed import Layout, Packed
+from antiphon.models.common.packing import as_pcm
+from antiphon.models.common.weights import Weights
+from antiphon.models.tts.piper.planner import WIDTH
+
+RATE = 22_050
+FRAME_SAMPLES = 256
+
+# The resampler turns each block of 147 samples, counted from the sentence's start, into one of 160.
+_BLOCK, _NEW_BLOCK = (rate // math.gcd(RATE, SPEAK_RATE) for rate in (RATE, SPEAK_RATE))
+_REACH = 64  # samples on each side that its filter sees
+SAMPLES_PER_ROW = 2 * _NEW_BLOCK  # of room in a batch's output, for a frame's 1.74 blocks
+
+_CONTEXT = 12  # frames on each side that reach a sample, the resampler's included
+_LATE_CONTEXT = 12  # the same in rows after the first level, where most of the work is still to come
+_FIRST_BLOCKS, _LATER_BLOCKS = 75, 750  # in a window: 0.5 s, then 5 s
+_RESIDUAL_BLOCKS = ((3, (1, 2)), (5, (2, 6)), (7, (3, 12)))  # taps and dilations
+
+
+@dataclass(frozen=True)
+class Window:
+    latents: NDArray[Any]  # [frames, WIDTH], with context
+    offset: int  # the sample among them at which its first block starts
+    samples: int  # to keep, at SPEAK_RATE
+
+    @property
+    def wanted(self) -> tuple[int, int]:
+        """The range of its samples at RATE that those come from."""
+        return self.offset, self.offset + math.ceil(self.samples * _BLOCK / _NEW_BLOCK)
+
+
+def windows(latents: NDArray[Any]) -> Iterator[Window]:
+    """Their audio, joined, is that of the whole. The first is short, so that it is heard soon."""
+    total = math.ceil(len(latents) * FRAME_SAMPLES * _NEW_BLOCK / _BLOCK)
+    first, last = 0, _FIRST_BLOCKS
+    while first * _NEW_BLOCK < total:
+        start = max(first * _BLOCK // FRAME_SAMPLES - _CONTEXT, 0)
+        stop = math.ceil(last * _BLOCK / FRAME_SAMPLES) + _CONTEXT
+        end = total if stop >= len(latents) else last * _NEW_BLOCK
+        yield Window(latents[start:stop], first * _BLOCK - start * FRAME_SAMPLES, end - first * _NEW_BLOCK)
+        first, last = math.ceil(end / _NEW_BLOCK), last + _LATER_BLOCKS
+
+
+class Level:
+    """An upsampling, then the mean of three blocks of two residual convolutions."""
+
+    def __init__(self, weights: Weights, index: int, inputs: int, factor: int) -> None:
+        self._factor, channels = factor, inputs // 2
+        self._upsample = (weights / f"ups.{index}").upsampler(inputs, channels, factor)
+        self._blocks = [
+            [
+                (weights / f"resblocks.{3 * index + block}/convs.{layer}").conv(
+                    channels, channels, taps, dilation
+                )
+                for layer, dilation in enumerate(dilations)
+            ]
+            for block, (taps, dilations) in enumerate(_RESIDUAL_BLOCKS)
+        ]
+
+    def __call__(self, x: Packed, slope: float) -> Packed:
+        layout = x.layout.scaled(self._factor, tile=128)
+        x = Packed(conv(x, self._upsample).values.view(layout.rows, -1), layout)
+        activated = _leaky(x)
+        total: list[Packed] = []
+        for index, (first, second) in enumerate(self._blocks, 1):
+            y = conv(activated, first, x)
+            scale, ending = (1 / index, slope) if index == len(self._blocks) else (1, 1)
+            total = [conv(_leaky(y), second, y, *total, scale=scale, slope=ending)]
+        return total[0]
+
+
+def _leaky(x: Packed) -> Packed:
+    return x.like(F.leaky_relu(x.values, 0.1))
+
+
+class Vocoder:
+    def __init__(self, weights: Weights) -> None:
+        self._enter = (weights / "dec/conv_pre").conv(WIDTH, 256, 7)
+        self._levels = [Level(weights / "dec", i, 256 >> i, factor) for i, factor in enumerate((8, 8, 4))]
+        self._leave = (weights / "dec/conv_post").conv(32, 1, 7, bias=False)
+        # A sinc under a Kaiser window: flat to 10 kHz, and 90 dB down at the old Nyquist frequency.
+        seen = torch.arange(-_REACH, _BLOCK + _REACH)
+        distance = seen[:, None] - torch.arange(_NEW_BLOCK, dtype=torch.float64) * _BLOCK / _NEW_BLOCK
+        kaiser = torch.i0(9 * (1 - (distance / _REACH) ** 2).clamp(min=0).sqrt())
+        self._seen = weights.place(seen, torch.int64)
+        taps = torch.sinc(0.955 * distance) * kaiser * (distance.abs() < _REACH)
+        self._filter = weights.place(taps / taps.sum(0), torch.float32)
+
+    def __call__(self, starts: Tensor, lengths: Tensor, latents: Tensor, wanted: Tensor) -> tuple[Tensor]:
+        """int16 [rows * SAMPLES_PER_ROW], in which each window's part begins with its first block."""
+        frames, wanted = Layout(starts, lengths, len(latents)), wanted.long()
+        samples, blocks = self.waveform(Packed(latents, frames), wanted), frames.scaled(2)
+        firsts = starts * FRAME_SAMPLES + wanted[:, 0]
+        rows = (firsts[blocks.owners] + blocks.positions * _BLOCK)[:, None] + self._seen
+        positions = rows - samples.layout.starts[blocks.owners, None]
+        inside = (positions >= 0) & (positions < samples.layout.lengths[blocks.owners, None])
+        seen = torch.where(inside, samples.values[:, 0][rows.clamp(0, samples.layout.rows - 1)], 0)
+        return (as_pcm((seen @ self._filter).flatten()),)
+
+    def waveform(self, latents: Packed, wanted: Tensor) -> Packed:
+        """float32 [rows * FRAME_SAMPLES, 1] at RATE, right in and near each `wanted` range [sequences, 2]."""
+        first, second, third = self._levels
+        x = first(conv(latents, self._enter, slope=0.1), 0.1)
+        low, high = (wanted // (FRAME_SAMPLES // 8)).unbind(1)
+        low, high = (
+            edge.clamp(min=0).minimum(x.layout.lengths)
+            for edge in (low - _LATE_CONTEXT, high + _LATE_CONTEXT)
+        )
+        x = Packed(x.values, replace(x.layout, starts=x.layout.starts + low, lengths=high - low))
+        x = third(second(x, 0.1), 0.01)
+        return x.like(conv(x, self._leave, precise=True).values.tanh())

@@ -1,0 +1,1 @@
+"""The models behind turn taking: voice activity and end of turn."""

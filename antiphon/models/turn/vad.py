@@ -1,0 +1,172 @@
+"""Silero voice activity, batched across callers and across each caller's windows.
+
+Only the LSTM looks at earlier windows, so the convolutions run over all of a batch's windows at once.
+A caller's state travels with its step: there are no slots to run out of, and a batch can be repeated.
+"""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from importlib.metadata import distribution
+from typing import TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+from safetensors.numpy import load_file
+
+from antiphon.engine.interfaces import VAD_WINDOW, Samples
+from antiphon.engine.scheduling.stages import Collect, Stage, Step, Work
+from antiphon.models.host import Host
+
+Floats: TypeAlias = NDArray[np.float32]
+Weights: TypeAlias = dict[str, Floats]
+
+CONTEXT = 64  # samples of the window before
+WIDTH = 128  # of the LSTM
+GPU_WINDOWS = 4096  # in one batch
+STEP_WINDOWS = 64  # a file is scored in steps of this many, so that live callers get in between
+# The samples in each of a window's four spectra. The last reaches past the end, which is mirrored.
+FRAMES = np.lib.stride_tricks.sliding_window_view(
+    np.pad(np.arange(CONTEXT + VAD_WINDOW), (0, 64), "reflect"), 256
+)[::128].copy()
+
+
+@dataclass(frozen=True)
+class Batch:
+    windows: Floats  # [all windows, CONTEXT + VAD_WINDOW], caller after caller
+    memory: Floats  # [hidden and cell, callers, WIDTH]
+    rows: NDArray[np.int64]  # [time, callers]: which of `windows`, or 0 past a caller's end
+    lengths: NDArray[np.int64]  # [callers]
+
+
+# Starts a batch. What it returns waits for the probabilities of `rows` and the new memory.
+Network: TypeAlias = Callable[[Batch], Callable[[], tuple[Floats, Floats]]]
+
+
+class Detection:
+    def __init__(self, stage: Stage[tuple[Samples, bytes], tuple[list[float], bytes]]) -> None:
+        self._stage = stage
+        self._state = np.zeros(2 * WIDTH + CONTEXT, np.float32).tobytes()
+
+    def score(self, windows: Samples) -> Work[list[float]]:
+        scores: list[float] = []
+        for start in range(0, len(windows), STEP_WINDOWS):
+            part = windows[start : start + STEP_WINDOWS]
+            more, self._state = yield Step(self._stage, (part, self._state), len(part))
+            scores += more
+        return scores
+
+
+class Silero:
+    def __init__(self, network: Network, on_gpu: bool) -> None:
+        self._network = network
+        rows, size = (GPU_WINDOWS // 2, GPU_WINDOWS) if on_gpu else (128, 512)
+        self.stage = Stage("vad", self._launch, rows, size, lane="vad", overlaps=on_gpu)
+
+    def open(self) -> Detection:
+        return Detection(self.stage)
+
+    def _launch(self, inputs: Sequence[tuple[Samples, bytes]]) -> Collect[tuple[list[float], bytes]]:
+        parts, states = zip(*inputs, strict=True)
+        state = np.frombuffer(b"".join(states), np.float32).reshape(len(states), -1)
+        counts = [len(part) for part in parts]
+        lengths = np.array(counts)
+        ends = np.cumsum(lengths)
+        starts = ends - lengths
+
+        windows = np.empty((ends[-1], CONTEXT + VAD_WINDOW), np.float32)
+        np.concatenate(parts, out=windows[:, CONTEXT:])
+        windows[1:, :CONTEXT] = windows[:-1, -CONTEXT:]
+        windows[starts, :CONTEXT] = state[:, -CONTEXT:]
+        memory = np.stack([state[:, :WIDTH], state[:, WIDTH:-CONTEXT]])
+        time = np.arange(max(counts))[:, None]
+        wait = self._network(Batch(windows, memory, (starts + time) * (time < lengths), lengths))
+
+        def collect() -> list[tuple[list[float], bytes]]:
+            scores, (hidden, cell) = wait()
+            states = np.hstack([hidden, cell, windows[ends - 1, -CONTEXT:]])
+            callers = zip(scores.T.tolist(), counts, states, strict=True)
+            return [(padded[:count], state.tobytes()) for padded, count, state in callers]
+
+        return collect
+
+
+def read_weights() -> Weights:
+    """The network with each convolution as one matrix, from [time, channel] to the same, flattened."""
+    # Importing the package would set torch's thread count to one.
+    path = distribution("silero-vad").locate_file("silero_vad/data/silero_vad_16k.safetensors")
+    stored = load_file(str(path))
+    weights = {name.removeprefix("lstm_cell."): stored[name] for name in stored if "lstm" in name}
+    weights["basis"] = stored["stft_conv.weight"][:, 0].T
+    weights["head"] = stored["final_conv.weight"][0]
+    weights["head_bias"] = stored["final_conv.bias"]
+    length = len(FRAMES)
+    for layer, stride in enumerate((1, 2, 2, 1), 1):
+        kernel = stored[f"conv{layer}.weight"]  # [out, in, tap]
+        centres = np.arange(0, length, stride)
+        reads = np.arange(length)[:, None, None] == centres[:, None] + (-1, 0, 1)  # [from, to, tap]
+        matrix = np.einsum("ftk,oik->fito", reads, kernel)
+        weights[f"matrix{layer}"] = matrix.reshape(length * kernel.shape[1], -1)
+        weights[f"bias{layer}"] = np.tile(stored[f"conv{layer}.bias"], len(centres))
+        length = len(centres)
+    return {name: np.ascontiguousarray(weight) for name, weight in weights.items()}
+
+
+_GRAPH = """
+<ir_version: 9, opset_import: ["" : 18]>
+silero (float[N, 576] windows, int64[T, B] rows, int32[B] lengths, float[1, B, 128] h, float[1, B, 128] c)
+    => (float[T, 1, B, 1] scores, float[1, B, 128] hidden, float[1, B, 128] cell) {
+    framed = Gather<axis = 1>(windows, frames)
+    spectra = MatMul(framed, basis)
+    squares = Mul(spectra, spectra)
+    real, imaginary = Split<axis = 2, num_outputs = 2>(squares)
+    power = Add(real, imaginary)
+    magnitude = Sqrt(power)
+    x0 = Flatten(magnitude)
+    y1 = Gemm(x0, matrix1, bias1)  x1 = Relu(y1)
+    y2 = Gemm(x1, matrix2, bias2)  x2 = Relu(y2)
+    y3 = Gemm(x2, matrix3, bias3)  x3 = Relu(y3)
+    y4 = Gemm(x3, matrix4, bias4)  x4 = Relu(y4)
+    padded = Gather(x4, rows)
+    y5, hidden, cell = LSTM<hidden_size = 128>(padded, W, R, biases, lengths, h, c)  x5 = Relu(y5)
+    y6 = MatMul(x5, head)
+    logits = Add(y6, head_bias)
+    scores = Sigmoid(logits)
+}
+"""
+
+
+def onnx_network(weights: Weights) -> Network:
+    """For the CPU: one call that holds neither the GIL nor any thread but its own."""
+    import onnx
+    import onnxruntime
+
+    def gates(name: str) -> Floats:
+        return np.concatenate([np.split(weights[name], 4)[i] for i in (0, 3, 1, 2)])  # ONNX: i, o, f, c
+
+    constants: dict[str, np.ndarray] = {k: v for k, v in weights.items() if not k.endswith(("_ih", "_hh"))}
+    constants |= {"frames": FRAMES, "W": gates("weight_ih")[None], "R": gates("weight_hh")[None]}
+    constants["biases"] = np.concatenate([gates("bias_ih"), gates("bias_hh")])[None]
+    model = onnx.parser.parse_model(_GRAPH)
+    model.graph.initializer.extend(onnx.numpy_helper.from_array(v, name) for name, v in constants.items())
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = 1
+    session = onnxruntime.InferenceSession(model.SerializeToString(), options, ["CPUExecutionProvider"])
+
+    def run(batch: Batch) -> Callable[[], tuple[Floats, Floats]]:
+        inputs = {"windows": batch.windows, "rows": batch.rows, "lengths": batch.lengths.astype(np.int32)}
+        scores, *memory = session.run(None, inputs | {"h": batch.memory[:1], "c": batch.memory[1:]})
+        return lambda: (scores[:, 0, :, 0], np.concatenate(memory))
+
+    return run
+
+
+def load(host: Host) -> Silero:
+    if host.device == "cuda":
+        from antiphon.models.turn.vad_torch import TorchNetwork
+
+        silero = Silero(TorchNetwork(read_weights(), host.device), on_gpu=True)
+    else:
+        silero = Silero(onnx_network(read_weights()), on_gpu=False)
+    step = next(silero.open().score(np.zeros((STEP_WINDOWS, VAD_WINDOW), np.float32)))
+    silero.stage.launch([step.input] * 2)()
+    return silero

@@ -1,0 +1,60 @@
+from hypothesis import given
+from hypothesis import strategies as st
+
+from antiphon.conversation.llm.history import (
+    MAX_CHARACTERS,
+    MAX_EXCHANGES,
+    Exchange,
+    History,
+    Outcome,
+    Round,
+    ToolCall,
+    compact,
+)
+from antiphon.conversation.playback import Playback
+from tests.conversation.support import tool_results
+
+SECOND = b"\1\1" * 24_000
+
+
+@given(st.lists(st.sampled_from([0, 0, 0, 100, 30_000, 100_000]), min_size=1, max_size=60))
+def test_history_is_bounded_and_drops_whole_exchanges(result_sizes):
+    history = History()
+    for index, size in enumerate(result_sizes):
+        call = ToolCall("id", "tool", "{}", outcome=Outcome("x" * size))
+        history.add(Exchange(str(index), [Round(calls=[call]), Round("Done.")]))
+    messages = history.messages(len(history))
+    tool_results({"messages": messages})
+    kept = [int(message["content"]) for message in messages if message["role"] == "user"]
+    assert kept == list(range(len(result_sizes)))[-len(kept) :]
+    assert 1 <= len(kept) <= MAX_EXCHANGES and len(messages) == 4 * len(kept)
+    assert len(kept) == 1 or len(compact(messages)) <= MAX_CHARACTERS
+
+
+def test_cutting_the_text_spans_rounds_and_keeps_calls():
+    exchange = Exchange(
+        "Hi", [Round("One.", [ToolCall("a")]), Round(" Two three.", [ToolCall("b")]), Round(" Four.")]
+    )
+    exchange.keep_text(len("One. Two"))
+    said = [message["content"] for message in exchange.messages() if message["role"] == "assistant"]
+    assert said == ["One.", "Two"]
+
+
+def test_playback_follows_the_clock_through_pauses_and_gaps():
+    text, playback = "January, February, March, April. May, June.", Playback()
+    playback.add_piece(0, text[:33])
+    playback.add_piece(33, text[33:])
+    playback.add_audio(0, SECOND * 4, now=10)
+    playback.add_audio(0, bytes(48_000), now=10)
+    playback.add_audio(1, SECOND * 2, now=20)
+    heard = {now: text[: playback.characters_heard(now)] for now in (10, 10.1, 13.1, 14, 19, 21, 22)}
+    assert heard == {
+        10: "",
+        10.1: "",
+        13.1: "January, February, March,",
+        14: "January, February, March, April.",
+        19: "January, February, March, April.",
+        21: "January, February, March, April. May,",
+        22: text,
+    }
+    assert playback.ends_at == 22

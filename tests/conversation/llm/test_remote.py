@@ -1,0 +1,119 @@
+import asyncio
+
+import pytest
+
+from antiphon.bench.scripted_llm import BREAK_OFF, Call, chunk
+from antiphon.conversation import events
+from tests.conversation.support import Recorded, tool_results
+
+COMMENT = b": OPENROUTER PROCESSING\n\n"
+ERROR = {"error": {"code": 502, "message": "private words"}, **chunk("error", content="")}
+
+
+async def test_requests_carry_the_settings_and_share_a_connection(call, llm):
+    caller = call()
+    await caller.ask()
+    first = llm.peer
+    await caller.ask()
+    assert llm.peer == first
+    assert llm.authorization == "Bearer secret"
+    settings = {name: value for name, value in llm.requests[0].items() if name != "messages"}
+    assert settings == {"model": "scripted", "temperature": 0.3, "max_tokens": 400, "stream": True}
+
+
+async def test_events_may_be_cut_anywhere_and_end_in_crlf(call, llm):
+    event = 'data:{"choices":[{"delta":{"content":"Café."}}]}\r\n\r\n'.encode()
+    llm.script(COMMENT, b"event: message\r\n", *(step for byte in event for step in (bytes([byte]), 0.0)))
+    caller = call()
+    await caller.ask()
+    assert caller.text == "Café."
+
+
+async def test_comments_and_empty_chunks_do_not_put_off_the_deadline(call, llm):
+    llm.script(*[COMMENT, chunk(content=""), 0.05] * 2000)
+    caller = call(stall_seconds=1)
+    assert "sent nothing" in (await caller.ask(ending=events.Failed)).message
+    await caller.ask()
+    assert caller.text == "Okay."
+
+
+@pytest.mark.parametrize(
+    "ending", [[ERROR], [BREAK_OFF], [b"data: [DONE]\n\n", BREAK_OFF], [b"data: <html>\n\n"]]
+)
+async def test_a_broken_answer_fails_the_turn_and_runs_nothing(call, llm, ending, caplog):
+    pay = Recorded()
+    llm.script("One moment.", Call("pay", {"n": 1}), *ending)
+    caller = call(tools=[pay.tool("pay")])
+    failure = await caller.ask(ending=events.Failed)
+    assert "language model" in failure.message and "private" not in failure.message + caplog.text
+    assert caller.text == "One moment." and len(llm.requests) == 1 and not pay.requests
+    assert not any("tool_calls" in message for message in await caller.history())
+
+
+@pytest.mark.parametrize(
+    ("status", "hint"), [(401, "key"), (404, "model ID"), (429, "limiting"), (500, "again")]
+)
+async def test_a_refusal_is_explained(call, llm, status, hint):
+    llm.script(status)
+    message = (await call().ask(ending=events.Failed)).message
+    assert str(status) in message and hint in message
+
+
+async def test_history_is_dropped_only_when_that_makes_the_prompt_fit(call, llm):
+    refusal = [400, {"error": {"message": "This model's maximum context length is 4096 tokens."}}]
+    llm.answer = lambda request: refusal if str(request["messages"]).count("@") > 4 else ["..."]
+    caller = call()
+    for number in range(5):
+        await caller.ask(f"@{number}")
+    assert [m["content"] for m in llm.requests[-1]["messages"] if m["role"] == "user"] == ["@2", "@3", "@4"]
+    assert "context" in (await caller.ask("@" * 5, ending=events.Failed)).message
+    assert (await caller.history())[0]["content"] == "@2"
+
+
+async def test_thinking_that_uses_every_token_is_explained(call, llm):
+    llm.script(chunk(reasoning="Hmm"), chunk("length"))
+    assert "maxTokens" in (await call().ask(ending=events.Failed)).message
+
+
+async def test_a_stream_left_open_after_its_finish_still_completes(call, llm):
+    llm.script("Hello.", chunk("stop"), asyncio.Event())
+    assert (await call().ask()).metrics.output_seconds > 0
+
+
+async def test_a_repeated_finish_runs_the_tool_once(call, llm):
+    look = Recorded()
+    function = {"name": "look", "arguments": '{"n":1}'}
+    finish = chunk("tool_calls", tool_calls=[{"index": 0, "id": "a", "function": function}])
+    llm.script(finish, {**finish, "usage": {"total_tokens": 9}}, {"choices": [], "usage": {}})
+    await call(tools=[look.tool("look", read_only=True)]).ask()
+    assert [request.arguments for request in look.requests] == [{"n": 1}]
+
+
+async def test_reasoning_is_echoed_unchanged_and_never_spoken(call, llm):
+    details = [
+        {"type": "reasoning.text", "text": "Think", "index": 0},
+        {"type": "reasoning.text", "text": "Think", "index": 0},
+        {"type": "reasoning.encrypted", "data": "x" * 300_000, "id": "r1", "index": 1},
+    ]
+    llm.script(
+        *(chunk(reasoning="Think", reasoning_details=[detail]) for detail in details), Call("look", {})
+    )
+    caller = call(tools=[Recorded().tool("look")])
+    await caller.ask()
+    assert llm.requests[1]["messages"][-2]["reasoning_details"] == details
+    assert caller.text == "Okay."
+
+
+async def test_calls_are_told_apart_without_indexes_or_ids(call, llm):
+    look, signature = Recorded(), {"google": {"thought_signature": "abc"}}
+    parts = [
+        {"id": "a", "function": {"name": "look", "arguments": '{"n"'}, "extra_content": signature},
+        {"function": {"arguments": ":1}"}},
+        {"id": "b", "function": {"name": "look", "arguments": '{"n":2}'}},
+        {"index": 2, "function": {"name": "look"}},
+    ]
+    llm.script(*(chunk(tool_calls=[part]) for part in parts))
+    await call(tools=[look.tool("look")]).ask()
+    assert [request.arguments for request in look.requests] == [{"n": 1}, {"n": 2}, {}]
+    assert len(tool_results(llm.requests[1])) == 3
+    assert llm.requests[1]["messages"][2]["tool_calls"][0]["extra_content"] == signature

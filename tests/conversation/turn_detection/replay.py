@@ -1,0 +1,104 @@
+"""Plays a recording to the turn taker with the real models, on the recording's own clock."""
+
+import math
+
+import numpy as np
+import soxr
+
+from antiphon import audio
+from antiphon.audio import LISTEN_RATE
+from antiphon.conversation.turn_detection.ear import KEPT, MICROPHONE_RATE, Ear
+from antiphon.conversation.turn_detection.turn_taking import Move, Pacing, TurnTaker
+from antiphon.engine.interfaces import VAD_WINDOW
+from tests import support
+
+FRAME_SECONDS = 0.02
+LEAD_SECONDS = 0.6
+REPLY_SECONDS = 5
+PACING = Pacing()
+
+
+def finish(work):
+    return support.run_together([work])[0][1]
+
+
+def smart_turn(pcm):
+    return finish(support.model("smart-turn/v3.2").judge(audio.to_samples(pcm)))
+
+
+def no_verdict(pcm):
+    return None
+
+
+def whisper(pcm):
+    return finish(support.model("whisper/base").transcribe(audio.to_samples(pcm), True))
+
+
+def microphone(pcm, before=LEAD_SECONDS, after=2.5):
+    """`pcm`, which is at LISTEN_RATE, as a page would send it from a quiet room."""
+    padded = np.pad(pcm, (round(before * LISTEN_RATE), round(after * LISTEN_RATE)))
+    samples = soxr.resample(audio.to_samples(padded), LISTEN_RATE, MICROPHONE_RATE)
+    return audio.to_pcm(samples + np.random.default_rng(0).normal(0, 3e-4, len(samples)))
+
+
+def with_echo(heard, played, decibels=-20, seconds=0.12):
+    echo = np.pad(audio.to_samples(played), (round(seconds * MICROPHONE_RATE), len(heard)))[: len(heard)]
+    return audio.to_pcm(audio.to_samples(heard) + echo * 10 ** (decibels / 20))
+
+
+def replay(
+    heard,
+    played=None,
+    pacing=PACING,
+    judge=smart_turn,
+    transcribe=lambda pcm: "Words.",
+    verdict_seconds=0.0,
+    until=None,
+):
+    """The moves with their times. Transcripts are instant. `played` is a reply that begins at time 0."""
+    ear, taker, detection = Ear(), TurnTaker(pacing, 60), support.detector().open()
+    moves, answers, turn = [], {}, bytearray()
+    plays_until = 0.0
+    if played is not None:
+        ear.echo.play(played.tobytes(), 0)
+        plays_until = len(played) / MICROPHONE_RATE
+
+    def make(made):
+        nonlocal plays_until
+        for move in made:
+            moves.append((now, move))
+            if move is Move.JUDGE:
+                verdict = judge(ear.audio(max(taker.start, taker.now - KEPT), taker.now))
+                answers["verdict"] = (now + verdict_seconds, taker.judged(taker.now, verdict))
+            elif move is Move.COMMIT:
+                turn[:] = ear.audio(taker.start, taker.now)
+                answers["words"] = (now, transcribed())
+            elif move is Move.REOPEN:
+                answers.pop("words", None)
+            elif move is Move.REPLY:
+                plays_until = now + REPLY_SECONDS
+            elif move in (Move.INTERRUPT, Move.RETRACT):
+                plays_until = now
+                ear.echo.stop(ear.heard)
+
+    def transcribed():
+        yield from taker.transcribed(transcribe(bytes(turn)), now < plays_until)
+
+    size = round(FRAME_SECONDS * MICROPHONE_RATE)
+    for index in range(len(heard) // size):
+        now = (index + 1) * FRAME_SECONDS
+        ear.hear(heard[index * size : (index + 1) * size].tobytes())
+        if ear.heard >= taker.due:
+            windows = audio.to_samples(ear.audio(taker.now, ear.heard)).reshape(-1, VAD_WINDOW)
+            for window in ear.describe(finish(detection.score(windows)), now < plays_until):
+                make(taker.hear(window, now < plays_until))
+        for kind in ("verdict", "words"):
+            if answers.get(kind, (math.inf,))[0] <= now + 1e-9:
+                make(answers.pop(kind)[1])
+        if times(moves, until):
+            break
+    return moves
+
+
+def times(moves, wanted):
+    return [at for at, move in moves if move is wanted]

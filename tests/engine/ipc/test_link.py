@@ -1,0 +1,99 @@
+import asyncio
+
+import pytest
+
+from antiphon.engine import local
+from antiphon.engine.interfaces import Models
+from antiphon.engine.ipc import link, service
+from antiphon.engine.scheduling.tuning import Tuning
+from antiphon.errors import InvalidInput, Overloaded, Unavailable
+from tests.engine.virtual import Tones
+from tests.support import until
+
+
+@pytest.fixture
+async def engine():
+    with local.running(Models(tts={"tones": Tones()}), Tuning(max_streams=50)) as (engine, _):
+        yield engine
+
+
+@pytest.fixture
+def socket(tmp_path_factory):
+    return str(tmp_path_factory.mktemp("link") / "engine")
+
+
+async def samples(client, phonemes):
+    with client.speak("tones", "", 1.0, live=True) as speech:
+        speech.say("a" * phonemes, 0.0)
+        speech.finish()
+        return sum([len(chunk.pcm) // 2 async for chunk in speech])
+
+
+async def test_two_workers_with_the_same_stream_ids_each_get_their_own(engine, socket):
+    async with (
+        service.listening(engine, socket),
+        link.connect([socket]) as one,
+        link.connect([socket]) as two,
+    ):
+        await until(lambda: one.ready and two.ready)
+        lengths = await asyncio.gather(*(samples((one, two)[count % 2], count) for count in range(1, 41)))
+        (status,) = await one.inspect()
+    assert lengths == [2400 * count for count in range(1, 41)]
+    assert status.stages["tones.vocode"].jobs == 40 > status.stages["tones.vocode"].batches
+
+
+async def test_a_lost_engine_fails_its_streams_and_is_found_again(engine, socket):
+    async with link.connect([socket]) as client:
+        async with service.listening(engine, socket):
+            await until(lambda: client.ready)
+            speech = client.speak("tones", "", 1.0, live=True)
+            assert client.models
+        with pytest.raises(Unavailable):
+            await anext(speech)
+        with pytest.raises(Unavailable):
+            await samples(client, 1)
+        async with service.listening(engine, socket):
+            await until(lambda: client.ready)
+            assert await samples(client, 1) == 2400
+
+
+async def test_a_workers_streams_end_with_it(engine, socket):
+    async with service.listening(engine, socket):
+        async with link.connect([socket]) as client:
+            await until(lambda: client.ready)
+            client.speak("tones", "", 1.0, live=True)
+            await until(lambda: engine.stream_count == 1)
+        await until(lambda: engine.stream_count == 0)
+
+
+async def test_refusals_keep_their_kind_across_the_link(engine, socket):
+    async with service.listening(engine, socket), link.connect([socket]) as client:
+        await until(lambda: client.ready)
+        with pytest.raises(InvalidInput, match="Loaded: tones"):
+            await anext(client.speak("other", "", 1.0, live=True))
+        streams = [client.speak("tones", "", 1.0, live=True) for _ in range(51)]
+        with pytest.raises(Overloaded):
+            await anext(streams[-1])
+
+
+async def test_a_stalled_engine_is_sent_few_messages_and_loses_no_request(engine, socket, monkeypatch):
+    sizes, going = [], asyncio.Event()
+
+    async def stalled(engine, incoming, context, serve=service._link):
+        async def held():
+            await going.wait()
+            async for requests in incoming:
+                sizes.append(len(requests))
+                yield requests
+
+        await serve(engine, held(), context)
+
+    monkeypatch.setattr(service, "_link", stalled)
+    async with service.listening(engine, socket), link.connect([socket]) as client:
+        await client.wait_ready()
+        for _ in range(30):
+            client.speak("tones", "", 1.0, live=True)
+            await asyncio.sleep(0.002)
+        going.set()
+        await until(lambda: engine.stream_count == 30)
+    assert len(sizes) <= link.UNREAD_MESSAGES + 1

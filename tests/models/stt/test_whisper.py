@@ -1,0 +1,106 @@
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+import soxr
+
+from antiphon import audio
+from antiphon.errors import Unavailable
+from antiphon.models import catalog
+from antiphon.models.common import ctranslate
+from antiphon.models.common.mel import LogMel
+from antiphon.models.host import Host
+from antiphon.models.stt import whisper
+from tests import support
+from tests.recordings import normalise, read
+
+PHRASES = ("həlˈəʊ, hˈaʊ ɑː juː tədˈeɪ?", "θˈæŋk juː vˈɛɹi mˈʌtʃ fɔː jɔː hˈɛlp ðɪs mˈɔːnɪŋ.")
+
+
+@pytest.fixture(scope="module")
+def clips():
+    piper = support.model("piper/ljspeech-medium")
+    spoken = support.run_together([piper.speak(phonemes, "ljspeech", 1.0) for phonemes in PHRASES])
+    pcms = [np.concatenate(pieces) for pieces, _ in spoken]
+    return [soxr.resample(audio.to_samples(pcm), audio.SPEAK_RATE, audio.LISTEN_RATE) for pcm in pcms]
+
+
+def transcribe(model, *clips):
+    return [text for _, text in support.run_together([model.open().transcribe(clip, True) for clip in clips])]
+
+
+@pytest.mark.parametrize("mels", [80, 128])
+def test_features_equal_those_of_transformers(clips, mels):
+    from transformers import WhisperFeatureExtractor
+
+    extractor = WhisperFeatureExtractor(mels)
+    expected = extractor(clips[0], sampling_rate=audio.LISTEN_RATE).input_features[0]
+    features = LogMel(extractor.mel_filters.T.astype(np.float32))(clips[0])
+    frames = len(clips[0]) // 160
+    np.testing.assert_allclose(features[:, :frames], expected[:, :frames], atol=1e-3)
+
+
+@pytest.mark.parametrize(
+    ("model", "device"),
+    [
+        ("whisper/base", "cpu"),
+        pytest.param("whisper/small", "cpu", marks=pytest.mark.slow),
+        pytest.param("whisper/base", "cuda", marks=pytest.mark.cuda),
+    ],
+)
+def test_each_row_of_a_batch_gets_its_own_words(clips, model, device):
+    heard = transcribe(support.model(model, device), *clips, clips[0][:10])
+    assert ["today" in text for text in heard] == [True, False, False]
+    assert ["morning" in text for text in heard] == [False, True, False]
+    assert heard[2] == ""
+
+
+def test_music_gets_no_caption():
+    time = np.arange(3 * audio.LISTEN_RATE) / audio.LISTEN_RATE
+    chord = sum(np.sin(2 * np.pi * pitch * time) for pitch in (262, 330, 392)) * np.exp(-3 * (time % 0.5)) / 4
+    [text] = transcribe(support.model("whisper/tiny"), chord.astype(np.float32))
+    assert not set(text) & set("[(♪*")
+
+
+def test_a_loop_is_broken(speech_dir, monkeypatch):
+    monkeypatch.setattr(whisper, "_WINDOW_FRAMES", 1_000)  # a window this short makes it say "9. 9. 9. ..."
+    [text] = transcribe(
+        support.model("whisper/tiny"), audio.to_samples(read(speech_dir / "short/9_jackson_0.wav"))
+    )
+    assert normalise(text).replace(".", "").split() == ["9"]
+
+
+def test_a_warm_start_needs_neither_torch_nor_transformers():
+    support.model("whisper/tiny")
+    script = (
+        "import sys; from tests import support; support.model('whisper/tiny');"
+        "assert not {'torch', 'transformers'} & sys.modules.keys()"
+    )
+    subprocess.run([sys.executable, "-c", script], check=True, cwd=support.ROOT)
+
+
+def test_missing_cublas_is_reported_with_the_fix(monkeypatch):
+    monkeypatch.setattr(ctranslate, "_CUBLAS", ["libantiphon-absent.so"])
+    with pytest.raises(Unavailable, match="pip install nvidia-cublas-cu12"):
+        whisper.load(catalog.MODELS["whisper/tiny"], support.host("cuda"))
+
+
+@pytest.mark.slow
+def test_a_checkpoint_of_128_mels_converts_and_runs(clips, host, tmp_path):
+    """Seeded weights, with large-v3-turbo's features and vocabulary size but fewer, narrower layers."""
+    import torch
+    import transformers
+
+    spec = catalog.MODELS["whisper/large-v3-turbo"]
+    folder, tiny = tmp_path / spec.repo, host.files(catalog.MODELS["whisper/tiny"])
+    config = transformers.WhisperConfig.from_json_file(tiny["config.json"])
+    config.update({"num_mel_bins": 128, "vocab_size": 51_866, "encoder_layers": 2, "decoder_layers": 1})
+    torch.manual_seed(0)
+    transformers.WhisperForConditionalGeneration(config).half().save_pretrained(folder)
+    transformers.WhisperFeatureExtractor(128).save_pretrained(folder)
+    for name in ("generation_config.json", "tokenizer.json", "tokenizer_config.json"):
+        (folder / name).write_bytes(tiny[name].read_bytes())
+    model = whisper.load(spec, Host("cpu", tmp_path / "cache", tmp_path))
+    assert model._model.n_mels == 128
+    assert len(transcribe(model, *clips)) == 2

@@ -1,0 +1,58 @@
+import functools
+
+import numpy as np
+import torch
+from transformers.audio_utils import mel_filter_bank
+
+from antiphon import audio
+from antiphon.models import catalog
+from antiphon.models.common.weights import Weights, from_onnx
+from antiphon.models.tts import kokoro
+from antiphon.models.tts.kokoro.layers import Sizes
+from antiphon.models.tts.kokoro.synthesiser import CPU_BUCKETS, Kokoro
+from tests import support
+
+SPEC = catalog.VOICE_MODELS["kokoro/82m-v1.0"]
+SHORT = "ʃˈʊɹ."
+MEDIUM = "jʊɹ ˈɔɹdəɹ ʃˈɪpt jˈɛstəɹdˌA, ɹˈIt?"
+LONG = "ðə kwˈɪk bɹˈWn fˈɑks ʤˈʌmps ˈOvəɹ ðə lˈAzi dˈɔɡ."
+TINY = Sizes(hidden=128, decoder=64, bert=64, bert_inner=64, bert_layers=1)
+
+
+def real(dtype):
+    """Not yet run, unlike `support.model`."""
+    files = support.host().files(SPEC)
+    weights = Weights(from_onnx(files["onnx/model.onnx"], support.host()), "cpu", dtype)
+    return Kokoro(
+        weights, Sizes(), kokoro.read_vocabulary(files), kokoro.read_voices(SPEC, files), CPU_BUCKETS
+    )
+
+
+def seeded(sizes=TINY, buckets=CPU_BUCKETS, device="cpu", dtype=torch.float32):
+    return Kokoro(Weights(kokoro.SEEDED_WEIGHTS, device, dtype), sizes, *kokoro.seeded_inputs(SPEC), buckets)
+
+
+def speak(model, *requests):
+    """The audio for each (phonemes, voice, speed), made in one batch."""
+    return [np.concatenate(clips) for clips, _ in support.run_together([model.speak(*r) for r in requests])]
+
+
+def plan(model, *requests):
+    return model.plan.launch([model.piece(*request) for request in requests])()
+
+
+@functools.cache
+def _mel_filters():
+    return torch.tensor(mel_filter_bank(513, 80, 0, 12_000, audio.SPEAK_RATE, "slaney", "slaney")).float().T
+
+
+def log_mel(pcm):
+    """In dB, flattened. The floor is about the rounding noise of 16-bit samples."""
+    samples, window = torch.from_numpy(audio.to_samples(pcm)), torch.hann_window(1024)
+    power = torch.stft(samples, 1024, 256, window=window, return_complex=True).abs().square()
+    return 10 * (_mel_filters() @ power).clamp(min=1e-8).log10().flatten().numpy()
+
+
+def decibels_apart(first, second):
+    assert len(first) == len(second)
+    return np.abs(log_mel(first) - log_mel(second)).mean()

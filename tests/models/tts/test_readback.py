@@ -1,0 +1,75 @@
+"""Text goes through the front end and a real voice, and a real recogniser must hear the same words."""
+
+from pathlib import Path
+
+import numpy as np
+import pytest
+import soxr
+
+from antiphon import audio
+from antiphon.engine.streams.trimming import Trimmer
+from tests import recordings, support
+from tests.models.text.scripts import AMERICAN, BRITISH, PIPER, pieces
+
+SENTENCES = (Path(__file__).parents[1] / "text" / "sentences.txt").read_text(encoding="utf-8").splitlines()
+LIMITS = [pytest.param(AMERICAN, 0.03, id="kokoro"), pytest.param(PIPER, 0.05, id="piper")]
+
+
+def say(script_pieces, voice):
+    """Trimmed and joined by their pauses, as the engine plays them."""
+    model = support.model(voice.spec.id)
+    works = [model.speak(piece.phonemes, voice.name, voice.speed) for piece in script_pieces]
+    clips = []
+    for piece, (chunks, _) in zip(script_pieces, support.run_together(works), strict=True):
+        clips.append(Trimmer().push(np.concatenate(chunks)))
+        clips.append(np.zeros(round(piece.pause * audio.SPEAK_RATE), np.int16))
+    return np.concatenate(clips)
+
+
+def hear(pcm):
+    samples = soxr.resample(audio.to_samples(pcm), audio.SPEAK_RATE, audio.LISTEN_RATE)
+    recognition = support.model("whisper/base").open()
+    [(_, text)] = support.run_together([recognition.transcribe(samples, True)])
+    recognition.close()
+    return text
+
+
+def read_back(text, voice):
+    return hear(say(pieces(text, voice), voice))
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("voice", "limit"), LIMITS)
+def test_fifty_sentences_are_read_back(voice, limit):
+    heard = [read_back(sentence, voice) for sentence in SENTENCES]
+    rate = recordings.error_rate(SENTENCES, heard)
+    for said, text in zip(SENTENCES, heard, strict=True):
+        if recordings.normalise(said) != recordings.normalise(text):
+            print(f"{said}\n  {text}")
+    print(f"{voice.spec.id}: {rate:.2%} word errors")
+    assert len(SENTENCES) == 50
+    assert rate <= limit
+
+
+@pytest.mark.parametrize(
+    ("voice", "sentences"),
+    [(AMERICAN, SENTENCES[4:8]), (BRITISH, SENTENCES[11:12]), (PIPER, SENTENCES[4:8])],
+    ids=["kokoro", "kokoro-british", "piper"],
+)
+def test_a_few_sentences_are_read_back(voice, sentences):
+    text = " ".join(sentences)
+    # Over so few words one error is already 3%, and Piper's noise differs from run to run.
+    assert recordings.error_rate([text], [read_back(text, voice)]) <= 0.12
+
+
+@pytest.mark.parametrize(
+    "voice", [pytest.param(AMERICAN, marks=pytest.mark.slow), PIPER], ids=["kokoro", "piper"]
+)
+@pytest.mark.parametrize(
+    "body",
+    ["we walked along the river and talked about the weather " * 20, "123456789 " * 40],
+    ids=["words", "numbers"],
+)
+def test_the_last_word_of_a_long_text_is_heard(voice, body):
+    last = pieces(body + "and then we went home", voice)[-1:]
+    assert recordings.normalise(hear(say(last, voice))).endswith("home")
