@@ -9,6 +9,7 @@ from pathlib import Path
 import pytest
 
 from antiphon.engine.scheduling.stages import Step
+from antiphon.engine.transcripts import DEFAULT_OPTIONS, text_of
 from antiphon.errors import Unavailable
 from antiphon.models import catalog, loading
 from antiphon.models.host import Host
@@ -59,6 +60,17 @@ def run_together(works):
         for stage, inputs in batches.items():
             replies.update(zip(inputs, stage.launch(list(inputs.values()))(), strict=True))
     return list(zip(yielded, results, strict=True))
+
+
+def transcribe(model, *clips, options=DEFAULT_OPTIONS):
+    """Each clip's text, straight from a recogniser and in one batch."""
+    recognitions = [model.open(options) for _ in clips]
+    results = run_together(
+        [each.transcribe(clip, True) for each, clip in zip(recognitions, clips, strict=True)]
+    )
+    for recognition in recognitions:
+        recognition.close()
+    return [text_of(words) for _, words in results]
 
 
 def transcripts(folder):

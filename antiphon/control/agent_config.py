@@ -6,6 +6,7 @@ from pydantic import AfterValidator, Field, field_validator, model_validator
 
 from antiphon.control.origins import https_url
 from antiphon.control.shapes import Bound, Line, Shape, ShapeWithDefaults
+from antiphon.engine.transcripts import SttOptions
 from antiphon.models import catalog
 
 RESERVED_TOOL_NAME = "respond"
@@ -14,11 +15,14 @@ ToolName = Annotated[str, Field(pattern=r"^[A-Za-z][A-Za-z0-9_]*$"), Bound("tool
 HttpsUrl = Annotated[str, Bound("url_chars"), AfterValidator(https_url)]
 # Empty when omitted, until `agents.resolve` fills it in.
 Choice = Annotated[Line, Bound("llm_model_chars"), Field(default_factory=str)]
+Keyterms = Annotated[list[Annotated[Line, Bound("keyterm_chars")]], Bound("keyterms")]
+LanguageTag = Annotated[str, Field(pattern=r"^[A-Za-z]{2,3}(-[A-Za-z0-9]{1,8}){0,4}$")]
 
 
 class Stt(Shape):
     provider: Choice
     model: Choice
+    keyterms: Keyterms | None = Field(None, description="Names and jargon that callers may say")
 
     @property
     def id(self) -> str:
@@ -130,6 +134,7 @@ def _omitted() -> Any:
 class AgentConfig(Shape):
     instructions: Annotated[str, Field(min_length=1), Bound("instructions_chars")]
     knowledge: Annotated[str, Bound("knowledge_chars")] | None = None
+    language: LanguageTag | None = Field(None, description="BCP 47, such as en-GB. By default the voice's")
     stt: Stt = _omitted()
     tts: Tts = _omitted()
     llm: Llm = _omitted()
@@ -154,6 +159,12 @@ class AgentConfig(Shape):
                 if name not in names.values() and not name.startswith(prefixes):
                     raise ValueError(f"answerGuards[{i}].requiresSuccessfulTools: there is no tool {name!r}")
         return self
+
+    @property
+    def stt_options(self) -> SttOptions:
+        """Of a resolved config."""
+        tag = self.language or self.tts.choice.spec.languages[0]
+        return SttOptions(catalog.MODELS[self.stt.id].choose_language(tag), tuple(self.stt.keyterms or ()))
 
     def urls(self) -> dict[str, str]:
         """Each address that the agent would call, by field."""

@@ -68,6 +68,8 @@ def resolve(services: Services, project: Project, config: AgentConfig) -> None:
         voice.name,
         voice.speed,
     )
+    for spec in (voice.spec, catalog.MODELS[recogniser]):
+        spec.choose_language(config.language or "")
 
     llm.model = llm.model or services.default_llm
     if llm.model not in (models := allowed_models(services, project)):

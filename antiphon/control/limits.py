@@ -70,6 +70,8 @@ class Limits(BaseModel):
     tool_parameters_chars: int = _limit(16_000, "Largest tool schema, in serialized characters")
     mcp_servers: int = _limit(8, "Most MCP servers in an agent")
     answer_guards: int = _limit(16, "Most answer guards in an agent")
+    keyterms: int = _limit(100, "Most keyterms for a recogniser")
+    keyterm_chars: int = _limit(50, "Longest keyterm, in characters")
     guard_phrases: int = _limit(32, "Most phrases in an answer guard")
     guard_phrase_chars: int = _limit(100, "Longest phrase of an answer guard, in characters")
     retry_instruction_chars: int = _limit(2_000, "Longest retry instruction, in characters")

@@ -4,6 +4,8 @@ from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass
 from typing import Any, Protocol
 
+from antiphon.engine.transcripts import DEFAULT_OPTIONS, SttOptions
+
 
 @dataclass(frozen=True)
 class ToolRequest:
@@ -65,6 +67,7 @@ class Voicing:
 class Agent:
     instructions: str
     stt_model: str
+    stt_options: SttOptions = DEFAULT_OPTIONS
     voicing: Voicing
     knowledge: str = ""
     tools: Sequence[Tool] = ()

@@ -13,6 +13,7 @@ from antiphon.conversation.turn_detection.ear import KEPT, MICROPHONE_RATE, Ear
 from antiphon.conversation.turn_detection.turn_taking import WINDOW_SECONDS, Move, Pacing, TurnTaker
 from antiphon.conversation.turn_detection.utterance import Utterance
 from antiphon.engine.ipc.client import EngineClient
+from antiphon.engine.transcripts import SttOptions
 from antiphon.errors import AntiphonError
 
 # A client whose audio is this late is taken to be silent, or its turn would never end.
@@ -39,6 +40,7 @@ class HandsFree:
         converse: Callable[[Emit], Conversation],
         emit: Emit,
         stt_model: str,
+        stt_options: SttOptions,
         max_utterance_seconds: float,
     ) -> None:
         self.context: Mapping[str, Any] = {}
@@ -52,7 +54,7 @@ class HandsFree:
         self._audio_until = self._replied_at = time.monotonic()
         self._tasks = asyncio.TaskGroup()
         self._awaiting: asyncio.Task[None] | None = None  # a verdict, or words
-        self._utterance = Utterance(engine, stt_model, self._ear)
+        self._utterance = Utterance(engine, stt_model, stt_options, self._ear)
         self._turn = ""
         self._earlier = self._words = ""  # of the turn: before its last utterance, and in that
         self._answered = ""  # the words that the reply is to

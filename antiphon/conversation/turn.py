@@ -64,7 +64,9 @@ class Turn:
 
     def listen(self) -> None:
         try:
-            self._listening = self._engine.listen(self._agent.stt_model, partials=True)
+            self._listening = self._engine.listen(
+                self._agent.stt_model, self._agent.stt_options, partials=True
+            )
         except AntiphonError as error:
             self._fail(str(error))
         else:

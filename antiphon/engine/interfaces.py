@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from antiphon.engine.scheduling.stages import Step, Work
+from antiphon.engine.transcripts import SttOptions, Word
 
 Pcm: TypeAlias = NDArray[np.int16]
 Samples: TypeAlias = NDArray[np.float32]  # -1 to 1
@@ -26,15 +27,16 @@ class Synthesiser(Protocol):
 class Recognition(Protocol):
     """One segment of one caller's speech."""
 
-    def transcribe(self, samples: Samples, final: bool) -> Work[str]:
-        """The words in `samples`, which is the segment so far at LISTEN_RATE.
+    def transcribe(self, samples: Samples, final: bool) -> Work[list[Word]]:
+        """The words in `samples`, which is the segment so far at LISTEN_RATE, timed from its start.
 
-        Calls never overlap. A call can be abandoned before its first step has run, and no later. An
-        incremental recogniser is given audio that only grows, and at most one final call, its last.
+        The audio only grows. An incremental recogniser's calls never overlap, can be abandoned only before
+        their first step has run, and end with at most one final. Any other's can be abandoned at any
+        step, and the next call may begin while that step is still in flight.
         """
 
     def close(self) -> None:
-        """Free the segment's state. No step of it is in flight."""
+        """Free the segment's state. No step of an incremental recogniser is in flight."""
 
 
 class Recogniser(Protocol):
@@ -42,7 +44,7 @@ class Recogniser(Protocol):
     incremental: bool  # keeps its work between calls, so that partials bring the final nearer
     max_seconds: float  # longer speech is cut into segments at pauses
 
-    def open(self) -> Recognition:
+    def open(self, options: SttOptions) -> Recognition:
         """Begin a segment, or raise Overloaded."""
 
 

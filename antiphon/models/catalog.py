@@ -20,12 +20,22 @@ class ModelSpec:
     files: tuple[str, ...]  # fetched in this order, so those likeliest to be missing come first
     # For files that are kept elsewhere: the start of their paths, their repository and its revision.
     elsewhere: tuple[str, str, str] | None = None
+    languages: tuple[str, ...] = ("en",)  # that it hears or speaks, as ISO 639-1 codes
 
     def source(self, path: str) -> tuple[str, str, str | None]:
         """The repository, path and revision of one of the model's files."""
         if self.elsewhere and path.startswith(self.elsewhere[0]):
             return self.elsewhere[1], path, self.elsewhere[2]
         return self.repo, path, self.revision
+
+    def choose_language(self, tag: str, field: str = "language") -> str:
+        """The ISO 639-1 code in a BCP 47 tag such as "en-GB". An empty tag gives an empty code."""
+        code = tag.replace("_", "-").partition("-")[0].lower()
+        if not tag or code in self.languages:
+            return code
+        other = next((each.id for each in _SPECS if each.kind == self.kind and code in each.languages), None)
+        advice = f"{other} has it" if other else f"It has: {', '.join(self.languages)}"
+        raise InvalidInput(f"{field}: {self.id} does not have the language {tag[:40]!r}. {advice}.")
 
     @property
     def provider(self) -> str:

@@ -18,6 +18,7 @@ from antiphon.engine.ipc import link
 from antiphon.engine.ipc.client import EngineClient, Listening
 from antiphon.engine.scheduling.stages import Work
 from antiphon.engine.streams.transcribing import PARTIAL_SECONDS
+from antiphon.engine.transcripts import SttOptions, Word
 from antiphon.errors import Overloaded
 
 FRAME_SECONDS = 0.1
@@ -49,8 +50,8 @@ class Watched:
         self.device, self.incremental, self.max_seconds = model.device, model.incremental, model.max_seconds
         self._model, self._waits = model, waits
 
-    def open(self) -> Recognition:
-        return _WatchedSegment(self._model.open(), self._waits.partials)
+    def open(self, options: SttOptions) -> Recognition:
+        return _WatchedSegment(self._model.open(options), self._waits.partials)
 
 
 class _WatchedSegment:
@@ -58,15 +59,15 @@ class _WatchedSegment:
         self._segment, self._lags = segment, lags
         self._asked_at: float | None = None  # outlives a dropped partial, which the next pass answers
 
-    def transcribe(self, samples: Samples, final: bool) -> Work[str]:
+    def transcribe(self, samples: Samples, final: bool) -> Work[list[Word]]:
         if not final and self._asked_at is None:
             self._asked_at = time.perf_counter()
-        text = yield from self._segment.transcribe(samples, final)
+        words = yield from self._segment.transcribe(samples, final)
         if self._asked_at is not None:
             # More partials fell due during a long wait, and they count too.
             lag, self._asked_at = time.perf_counter() - self._asked_at, None
             self._lags.extend(lag - i * PARTIAL_SECONDS for i in range(int(lag / PARTIAL_SECONDS) + 1))
-        return text
+        return words
 
     def close(self) -> None:
         self._segment.close()

@@ -102,6 +102,7 @@ class Assembly:
             instructions=config.instructions,
             knowledge=config.knowledge or "",
             stt_model=config.stt.id,
+            stt_options=config.stt_options,
             voicing=voicing_of(config.tts.choice),
             tools=list(by_name.values()),
             guards=[

@@ -4,13 +4,14 @@ from collections import deque
 
 from antiphon.conversation.turn_detection.ear import KEPT, Ear
 from antiphon.engine.ipc.client import EngineClient, Listening
+from antiphon.engine.transcripts import SttOptions
 
 
 class Utterance:
     """A long one is transcribed in parts, so that going on never repeats much work."""
 
-    def __init__(self, engine: EngineClient, model: str, ear: Ear) -> None:
-        self._engine, self._model, self._ear = engine, model, ear
+    def __init__(self, engine: EngineClient, model: str, options: SttOptions, ear: Ear) -> None:
+        self._engine, self._model, self._options, self._ear = engine, model, options, ear
         self._texts: list[str] = []  # of the parts before
         self._parts: deque[Listening] = deque()
         self._part_start = self._fed = 0  # windows
@@ -51,5 +52,5 @@ class Utterance:
             self._parts.pop().cancel()
 
     def _begin_part(self, start: int) -> None:
-        self._parts.append(self._engine.listen(self._model, partials=False))
+        self._parts.append(self._engine.listen(self._model, self._options, partials=False))
         self._part_start = self._fed = start

@@ -4,7 +4,7 @@ import asyncio
 import contextlib
 import itertools
 from collections import deque
-from collections.abc import AsyncIterator, Callable, Iterable, Iterator, Sequence
+from collections.abc import AsyncGenerator, AsyncIterator, Callable, Iterable, Iterator, Sequence
 from typing import Any, Generic, Self, TypeVar, cast
 
 import numpy as np
@@ -13,9 +13,10 @@ from numpy.typing import NDArray
 from antiphon.audio import LISTEN_RATE
 from antiphon.engine.interfaces import VAD_WINDOW
 from antiphon.engine.ipc import messages as m
+from antiphon.engine.transcripts import DEFAULT_OPTIONS, SttOptions, Transcript, Word, text_of
 from antiphon.errors import AntiphonError, Overloaded, Unavailable
 
-Item = TypeVar("Item", bound=m.Message)
+Item = TypeVar("Item")
 AnyStream = TypeVar("AnyStream", bound="Stream[Any]")
 
 RECORDING_AHEAD_SECONDS = 240
@@ -98,7 +99,10 @@ class Stream(Generic[Item]):
                 raise StopAsyncIteration
             case m.Failed() as failure:
                 raise failure.error()
-        return cast(Item, self._events.popleft())
+        return self._item(self._events.popleft())
+
+    def _item(self, event: m.Event) -> Item:
+        return cast(Item, event)
 
 
 class Speech(Stream[m.Audio]):
@@ -108,11 +112,15 @@ class Speech(Stream[m.Audio]):
         self.send(m.Say(self.id, phonemes, pause))
 
 
-class Listening(Stream[m.Transcript]):
-    """Audio in, partial transcripts out, then one final after `finish`: empty if nobody spoke."""
+class Listening(Stream[Transcript]):
+    """Audio in, partial transcripts out, then one final after `finish`: empty if nobody spoke.
+
+    A recording's partial transcripts only append to one another.
+    """
 
     stride = _fed = _consumed = 0  # samples
     _held = b""
+    _words: Sequence[Word] = ()
 
     def receive(self, event: m.Event) -> None:
         if isinstance(event, m.Progress):
@@ -120,6 +128,11 @@ class Listening(Stream[m.Transcript]):
             self._arrived.set()
         else:
             super().receive(event)
+
+    def _item(self, event: m.Event) -> Transcript:
+        assert isinstance(event, m.Words)
+        self._words = words = [*self._words[: event.keep], *event.words]
+        return Transcript(words, event.final)
 
     def feed(self, pcm: bytes) -> None:
         """PCM16 at LISTEN_RATE, in whole samples."""
@@ -186,21 +199,46 @@ class EngineClient:
         stream.send(m.Speak(stream.id, model, voice, speed, live))
         return stream
 
-    def listen(self, model: str, *, partials: bool, live: bool = True) -> Listening:
+    def listen(
+        self, model: str, options: SttOptions = DEFAULT_OPTIONS, *, partials: bool, live: bool = True
+    ) -> Listening:
         stream = self._open(Listening)
         stream.stride = next((each.stride for each in self.models if each.id == model), 0)
-        stream.send(m.Listen(stream.id, model, partials, live))
+        stream.send(m.Listen(stream.id, model, partials, live, options))
         return stream
 
-    async def transcribe(self, model: str, blocks: Iterable[NDArray[np.int16]]) -> str:
-        """The words of a recording of any length at LISTEN_RATE. `blocks` is read on a thread."""
-        reader = iter(blocks)
-        with self.listen(model, partials=False, live=False) as listening:
-            while listening.open and (pcm := await asyncio.to_thread(_read_some, reader)):
-                listening.feed(pcm)
-                await listening.drain()
+    async def transcribe(
+        self, model: str, blocks: Iterable[NDArray[np.int16]], options: SttOptions = DEFAULT_OPTIONS
+    ) -> str:
+        """The text of a recording of any length at LISTEN_RATE. `blocks` is read on a thread."""
+        return text_of([word async for words in self.recognise(model, blocks, options) for word in words])
+
+    async def recognise(
+        self, model: str, blocks: Iterable[NDArray[np.int16]], options: SttOptions = DEFAULT_OPTIONS
+    ) -> AsyncGenerator[list[Word], None]:
+        """Likewise its words, a stretch of speech at a time, as they become known."""
+
+        async def feed(reader: Iterator[NDArray[np.int16]]) -> None:
+            try:
+                while listening.open and (pcm := await asyncio.to_thread(_read_some, reader)):
+                    listening.feed(pcm)
+                    await listening.drain()
+            except Exception:
+                listening.cancel()  # ends the loop below, which then raises this
+                raise
             listening.finish()
-            return (await anext(listening)).text
+
+        with self.listen(model, options, partials=True, live=False) as listening:
+            feeding, given = asyncio.create_task(feed(iter(blocks))), 0
+            try:
+                async for transcript in listening:
+                    if words := transcript.words[given:]:
+                        given += len(words)
+                        yield words
+                await feeding
+            finally:
+                feeding.cancel()
+                await asyncio.gather(feeding, return_exceptions=True)
 
     def detect(self) -> Detecting:
         stream = self._open(Detecting)

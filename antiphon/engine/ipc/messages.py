@@ -4,6 +4,7 @@ from typing import Literal, TypeAlias
 
 from msgspec import Struct
 
+from antiphon.engine.transcripts import SttOptions, Word
 from antiphon.errors import AntiphonError, InvalidInput, Overloaded, Unavailable
 
 METHOD = "/antiphon.internal.Engine/Link"
@@ -35,6 +36,7 @@ class Listen(Message):
     model: str
     partials: bool
     live: bool
+    options: SttOptions
 
 
 class Feed(Message):
@@ -85,8 +87,11 @@ class Audio(Message):
     piece: int  # counts the stream's Say messages from 0
 
 
-class Transcript(Message):
-    text: str
+class Words(Message):
+    """An update of the transcript, whose size does not grow with the stream."""
+
+    keep: int  # of the words sent before; `words` replace the rest
+    words: list[Word]
     final: bool
 
 
@@ -171,5 +176,5 @@ class Status(Message):
 
 Request: TypeAlias = Speak | Say | Listen | Feed | Detect | Judge | Chat | Finish | Cancel | Call | Inspect
 Event: TypeAlias = (
-    Audio | Transcript | Progress | Activity | Verdict | Delta | Admitted | Read | Done | Failed | Status
+    Audio | Words | Progress | Activity | Verdict | Delta | Admitted | Read | Done | Failed | Status
 )

@@ -1,5 +1,6 @@
 """Turns audio and its voice activity into the segments of speech that a recogniser is given."""
 
+import bisect
 from collections import deque
 from collections.abc import Sequence
 
@@ -7,6 +8,7 @@ import numpy as np
 
 from antiphon.audio import LISTEN_RATE
 from antiphon.engine.interfaces import VAD_WINDOW, Samples
+from antiphon.engine.transcripts import Word
 
 ONSET = 0.5  # probability at which speech begins
 SUSTAIN = 0.35  # and below which it ends
@@ -26,12 +28,33 @@ class Segment:
         self.speech_end = 0  # just past its last voiced window
         self.complete = False
         self._buffer: Samples = np.empty(8 * LISTEN_RATE, np.float32)  # most never have to grow
+        # Each stretch that is unbroken in the stream: where it starts here, and how much later it is there.
+        self._starts: list[float] = []  # seconds
+        self._delays: list[float] = []
+        self._stream_end = -1  # samples
 
     @property
     def samples(self) -> Samples:
         return self._buffer[: self.length]
 
-    def append(self, samples: Samples) -> None:
+    def in_stream_time(self, words: Sequence[Word]) -> list[Word]:
+        """From times in this segment's audio. No word is stretched over a silence that was squeezed out."""
+        starts, timed = [*self._starts, self.length / LISTEN_RATE], []
+        for word in words:
+            index = bisect.bisect(starts, (word.start + word.end) / 2, 1, len(self._starts)) - 1
+            first, last, delay = starts[index], starts[index + 1], self._delays[index]
+            start = min(max(word.start, first), last)
+            timed.append(
+                Word(word.text, start + delay, min(max(word.end, start), last) + delay, word.confidence)
+            )
+        return timed
+
+    def append(self, samples: Samples, position: int) -> None:
+        """`position` counts the samples before these in the stream."""
+        if position != self._stream_end:
+            self._starts.append(self.length / LISTEN_RATE)
+            self._delays.append((position - self.length) / LISTEN_RATE)
+        self._stream_end = position + len(samples)
         end = self.length + len(samples)
         if end > len(self._buffer):
             self._buffer = np.concatenate([self.samples, np.empty(end, np.float32)])
@@ -46,6 +69,7 @@ class Segmenter:
         self._pre_roll: deque[Samples] = deque(maxlen=PRE_ROLL)
         self._quiet = PAUSE  # windows since the last voiced one
         self._evidence = 0.0
+        self._position = 0  # samples taken so far
 
     @property
     def paused(self) -> bool:
@@ -56,11 +80,13 @@ class Segmenter:
         talking = self.current if not self.paused and min(scores, default=0) >= SUSTAIN else None
         if talking and talking.length + windows.size < _NEARLY_FULL * self._max_samples:
             # Most audio arrives in the middle of a phrase, and is taken whole.
-            talking.append(windows.ravel())
+            talking.append(windows.ravel(), self._position)
+            self._position += windows.size
             talking.speech_end, self._quiet = talking.length, 0
             return []
         begun = []
         for window, probability in zip(windows, scores, strict=True):
+            position, self._position = self._position, self._position + VAD_WINDOW
             voiced = probability >= (ONSET if self.paused else SUSTAIN)
             self._quiet = 0 if voiced else self._quiet + 1
             if not self.current:
@@ -74,8 +100,9 @@ class Segmenter:
                 self._pre_roll.append(window)
                 continue
             while self._pre_roll:
-                segment.append(self._pre_roll.popleft())
-            segment.append(window)
+                earlier = position - len(self._pre_roll) * VAD_WINDOW
+                segment.append(self._pre_roll.popleft(), earlier)
+            segment.append(window, position)
             if voiced:
                 segment.speech_end = segment.length
             if self._should_cut(segment):

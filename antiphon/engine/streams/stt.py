@@ -10,7 +10,8 @@ from antiphon.engine.scheduling.scheduler import Task
 from antiphon.engine.streams.base import Port
 from antiphon.engine.streams.scoring import MAX_BACKLOG_SECONDS, WINDOW_BYTES, ScoringStream
 from antiphon.engine.streams.segments import Segmenter
-from antiphon.engine.streams.transcribing import PARTIAL_SECONDS, Transcriber
+from antiphon.engine.streams.transcribing import Transcriber
+from antiphon.engine.transcripts import Word, text_of
 from antiphon.errors import InvalidInput, Overloaded
 
 _MAX_BACKLOG = MAX_BACKLOG_SECONDS * LISTEN_RATE  # samples
@@ -35,7 +36,9 @@ class ListeningStream(ScoringStream):
         self._urgency = Urgency.FIRM if request.live else Urgency.SPARE
         self._segmenter = Segmenter(model.max_seconds)
         self._transcribers: deque[Transcriber] = deque()
-        self._settled = self._partial = ""
+        self._settled_count = 0  # words of finished segments that have been sent
+        self._unsent: list[Word] = []  # and those that have not
+        self._open_text = ""  # of the other segments, as last sent
         self._fed = 0  # samples
         self._finished = False
         self._waiting = False  # for room in the recogniser
@@ -83,18 +86,21 @@ class ListeningStream(ScoringStream):
 
     def _segment(self, windows: Samples, scores: list[float]) -> None:
         for segment in self._segmenter.push(windows, scores):
-            transcriber = Transcriber(segment, self._model, self.scheduler, self.clock, self._transcribed)
-            self._transcribers.append(transcriber)
+            self._transcribers.append(
+                Transcriber(
+                    segment, self._model, self._request.options, self.scheduler, self.clock, self._transcribed
+                )
+            )
 
-    def _transcribed(self, task: Task) -> None:
+    def _transcribed(self, task: Task, needed: bool) -> None:
         if isinstance(task.error, Overloaded) and not self._request.live:
             self._wait_for_room(task.error)
-        elif task.error:
+        elif task.error and needed:
             self.fail(task.error)
         else:
             self._refused_since = None
-            # A dropped pass is tried again with the next audio, not at once.
-            self._proceed(speculate=not task.cancelled)
+            # A pass that was dropped or failed is tried again with the next audio, not at once.
+            self._proceed(speculate=not (task.cancelled or task.error))
 
     def _wait_for_room(self, refusal: Overloaded) -> None:
         if self._refused_since is None:
@@ -118,7 +124,7 @@ class ListeningStream(ScoringStream):
             self._segmenter.cut()
         pending = self._transcribers
         while pending and pending[0].segment.complete and pending[0].settled:
-            self._settled = _join(self._settled, pending[0].text)
+            self._unsent += pending[0].words
             pending.popleft().close()
         for transcriber in list(pending)[: _OPEN_SEGMENTS if self._model.incremental else None]:
             if self._waiting or transcriber not in pending:
@@ -133,25 +139,25 @@ class ListeningStream(ScoringStream):
         if self._model.incremental:
             transcriber.partial()
         elif self._segmenter.paused:
-            transcriber.final(Urgency.DROPPABLE, PARTIAL_SECONDS)  # this may have been the last word
+            transcriber.early_final()
         elif self._request.partials:
             transcriber.partial()
 
     def _report(self, heard_all: bool) -> None:
-        pending = self._transcribers
-        if heard_all and not pending:
-            self.send(m.Transcript(self.id, self._settled, final=True))
+        request = self._request
+        if heard_all and not self._transcribers:
+            self._send_words([], final=True)
             self.succeed()
-        elif not self._request.live:
+        elif not request.live:
+            if request.partials and self._unsent:
+                self._send_words([])
             self.send(m.Progress(self.id, self._fed - self._backlog))
-        elif self._request.partials and not self._finished:
-            text = self._settled
-            for transcriber in pending:
-                text = _join(text, transcriber.text)
-            if text != self._partial:
-                self._partial = text
-                self.send(m.Transcript(self.id, text, final=False))
+        elif request.partials and not self._finished:
+            words = [word for transcriber in self._transcribers for word in transcriber.words]
+            if text_of(self._unsent + words) != self._open_text:
+                self._send_words(words)
 
-
-def _join(earlier: str, later: str) -> str:
-    return f"{earlier} {later.strip()}".strip()
+    def _send_words(self, open_words: list[Word], final: bool = False) -> None:
+        self.send(m.Words(self.id, self._settled_count, self._unsent + open_words, final))
+        self._settled_count += len(self._unsent)
+        self._unsent, self._open_text = [], text_of(open_words)

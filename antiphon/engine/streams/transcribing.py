@@ -9,11 +9,10 @@ from antiphon.engine.scheduling.policy import Urgency
 from antiphon.engine.scheduling.scheduler import Scheduler, Task
 from antiphon.engine.scheduling.stages import Work
 from antiphon.engine.streams.segments import Segment
+from antiphon.engine.transcripts import SttOptions, Word
 
 PARTIAL_SECONDS = 0.32  # how soon a partial is due, and about how often
 _MIN_NEW_SAMPLES = LISTEN_RATE // 4
-# A recogniser that starts over for each partial rests this many times as long as the last one took.
-_REST = 2
 
 
 class Transcriber:
@@ -21,24 +20,27 @@ class Transcriber:
         self,
         segment: Segment,
         model: Recogniser,
+        options: SttOptions,
         scheduler: Scheduler,
         clock: Clock,
-        changed: Callable[[Task], None],
+        changed: Callable[[Task, bool], None],
     ) -> None:
         self.segment = segment
-        self.text = ""
-        self._model, self._scheduler, self._clock, self._changed = model, scheduler, clock, changed
+        self.words: list[Word] = []  # timed from the start of the stream
+        self._model, self._options = model, options
+        self._scheduler, self._clock, self._changed = scheduler, clock, changed
         self._recognition: Recognition | None = None  # holds a slot, so only while it is needed
         self._task: Task | None = None
         self._task_final_to: int | None = None  # the speech that the task covers, if it is a final pass
-        self._final_to: int | None = None  # likewise for `text`
+        self._final_to: int | None = None  # likewise for `words`
+        self._failed_early_at: int | None = None  # likewise for an early final pass that raised
         self._asked_length = 0
         self._asked_at = self._rest_until = 0.0
         self._closed = False
 
     @property
     def settled(self) -> bool:
-        """Whether `text` is the final word on all of the segment's speech."""
+        """Whether `words` are the final result for all of the segment's speech."""
         return self._final_to == self.segment.speech_end
 
     def partial(self) -> None:
@@ -47,19 +49,23 @@ class Transcriber:
         if not self._task and fresh >= _MIN_NEW_SAMPLES and self._clock.now() >= self._rest_until:
             self._start(False, Urgency.DROPPABLE, PARTIAL_SECONDS)
 
+    def early_final(self) -> None:
+        """Begin the final pass at a pause, which may turn out to follow the caller's last word."""
+        if self._failed_early_at != self.segment.speech_end:
+            self.final(Urgency.DROPPABLE, PARTIAL_SECONDS)
+
     def final(self, urgency: Urgency, within: float) -> None:
         """Have a final pass under way, or call back when the pass that is in its way has ended."""
-        task = self._task
-        if not task:
+        task, incremental = self._task, self._model.incremental
+        if task and self._task_final_to != self.segment.speech_end and not (task.begun and incremental):
+            # Its result would be out of date. The final does not wait for its step in flight to end.
+            self._task = None
+            self._scheduler.cancel(task)
+        if not self._task:
             if not self.settled:
                 self._start(True, urgency, within)
-            return
-        useful = self._task_final_to == self.segment.speech_end or (task.begun and self._model.incremental)
-        if not useful:
-            if not task.begun:
-                self._scheduler.cancel(task)
-        elif urgency is Urgency.FIRM and (within == 0 or task.urgency is Urgency.DROPPABLE):
-            self._scheduler.hurry(task)
+        elif urgency is Urgency.FIRM and (within == 0 or self._task.urgency is Urgency.DROPPABLE):
+            self._scheduler.hurry(self._task)
 
     def close(self) -> None:
         self._closed = True
@@ -75,9 +81,9 @@ class Transcriber:
         self._task = Task(work, urgency, self._asked_at + within, self._ended)
         self._scheduler.start(self._task)
 
-    def _transcribe(self, samples: Samples, final: bool) -> Work[str]:
+    def _transcribe(self, samples: Samples, final: bool) -> Work[list[Word]]:
         if self._recognition is None:
-            self._recognition = self._model.open()
+            self._recognition = self._model.open(self._options)
         return (yield from self._recognition.transcribe(samples, final))
 
     def _free(self) -> None:
@@ -86,14 +92,22 @@ class Transcriber:
             recognition.close()
 
     def _ended(self, task: Task) -> None:
+        if task is not self._task:
+            return  # abandoned for a final
         self._task = None
-        if self._closed or task.error or (self._task_final_to is not None and not task.cancelled):
+        incremental, was_final = self._model.incremental, self._task_final_to is not None
+        if self._closed or task.error or (incremental and was_final and not task.cancelled):
             self._free()
         if self._closed:
             return
-        if not task.cancelled and not task.error:
-            self.text, self._final_to = task.result, self._task_final_to
-            if not self._model.incremental:
+        if task.error:
+            self._failed_early_at = self._task_final_to
+        elif not task.cancelled:
+            self.words, self._final_to = self.segment.in_stream_time(task.result), self._task_final_to
+            if not incremental:
+                # Each pass starts over, so on a slow device partials would otherwise take all of it.
                 now = self._clock.now()
-                self._rest_until = now + _REST * (now - self._asked_at)
-        self._changed(task)
+                self._rest_until = now + (now - self._asked_at)
+        # Only a final that someone waits for can fail the stream. Any other pass is simply made again.
+        needed = was_final and task.urgency is not Urgency.DROPPABLE
+        self._changed(task, needed)

@@ -12,6 +12,7 @@ from tokenizers import Tokenizer
 from antiphon.audio import LISTEN_RATE
 from antiphon.engine.interfaces import Samples
 from antiphon.engine.scheduling.stages import Stage, Step, Work, blocking
+from antiphon.engine.transcripts import SttOptions, Word, spread
 from antiphon.models.catalog import ModelSpec
 from antiphon.models.common import ctranslate
 from antiphon.models.common.mel import FFT, HOP, LogMel
@@ -49,20 +50,21 @@ class Whisper:
         rows, lane = (8, host.lane) if device == "cpu" else (32, "whisper")
         self.stage = Stage(name, blocking(self._recognise), rows, rows * 2 * _WINDOW_FRAMES, lane)
 
-    def open(self) -> "Whisper":
+    def open(self, options: SttOptions) -> "Whisper":
         return self
 
     def close(self) -> None:
         pass
 
-    def transcribe(self, samples: Samples, final: bool) -> Work[str]:
+    def transcribe(self, samples: Samples, final: bool) -> Work[list[Word]]:
+        seconds = len(samples) / LISTEN_RATE
         texts: list[str] = []
         while len(samples) >= (_MAX_UNHEARD if texts else FFT):
             # The encoder's cost is fixed, and the decoder's grows with the speech.
             text, heard = yield Step(self.stage, samples, size=_WINDOW_FRAMES + len(samples) // HOP)
             texts.append(text)
             samples = samples[heard if heard > 0 else len(samples) :]
-        return " ".join(text for text in texts if any(map(str.isalnum, text)))
+        return spread(" ".join(text for text in texts if any(map(str.isalnum, text))), 0, seconds)
 
     def _recognise(self, clips: Sequence[Samples]) -> list[tuple[str, int]]:
         """Each clip's words, and the sample at which they end: 0 or less if that is not known."""

@@ -75,7 +75,7 @@ def test_a_dropped_partial_counts_until_it_is_answered(monkeypatch):
     class Instant:
         device, incremental, max_seconds = "cpu", True, 15
 
-        def open(self):
+        def open(self, options):
             return self
 
         def transcribe(self, samples, final):
@@ -83,7 +83,7 @@ def test_a_dropped_partial_counts_until_it_is_answered(monkeypatch):
 
     monkeypatch.setattr(stt_callers, "time", argparse.Namespace(perf_counter=iter([10, 10.7]).__next__))
     waits = stt_callers.Waits()
-    segment = stt_callers.Watched(Instant(), waits).open()
+    segment = stt_callers.Watched(Instant(), waits).open(None)
     next(dropped := segment.transcribe(None, final=False))
     dropped.close()
     list(segment.transcribe(None, final=True))

@@ -31,7 +31,7 @@ def no_verdict(pcm):
 
 
 def whisper(pcm):
-    return finish(support.model("whisper/base").transcribe(audio.to_samples(pcm), True))
+    return support.transcribe(support.model("whisper/base"), audio.to_samples(pcm))[0]
 
 
 def microphone(pcm, before=LEAD_SECONDS, after=2.5):

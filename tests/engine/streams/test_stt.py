@@ -15,6 +15,7 @@ from antiphon.engine.interfaces import Models
 from antiphon.engine.ipc import messages
 from antiphon.engine.scheduling.stages import Stage, Step, blocking
 from antiphon.engine.streams import stt as streams
+from antiphon.engine.transcripts import spread
 from antiphon.errors import InvalidInput, Overloaded
 from tests import support
 from tests.recordings import REFERENCE_ERROR_RATES, error_rate, normalise, read, silence
@@ -222,7 +223,7 @@ class Recorder:
         self.incremental, self.calls, self.open_segments = incremental, [], 0
         self._stage = Stage("recorder", blocking(list), max_rows=8, max_size=8)
 
-    def open(self):
+    def open(self, options):
         if self.open_segments == self.room:
             raise Overloaded("Full.")
         self.open_segments += 1
@@ -235,7 +236,7 @@ class Recorder:
     def transcribe(self, samples, final):
         text = yield Step(self._stage, f"{len(samples)} samples", 1)
         self.calls.append((samples.copy(), final))
-        return text
+        return spread(text, 0, len(samples) / RATE)
 
 
 async def test_an_incremental_recogniser_gets_growing_audio_and_one_final(clear):

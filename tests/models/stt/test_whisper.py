@@ -14,6 +14,7 @@ from antiphon.models.host import Host
 from antiphon.models.stt import whisper
 from tests import support
 from tests.recordings import normalise, read
+from tests.support import transcribe
 
 PHRASES = ("həlˈəʊ, hˈaʊ ɑː juː tədˈeɪ?", "θˈæŋk juː vˈɛɹi mˈʌtʃ fɔː jɔː hˈɛlp ðɪs mˈɔːnɪŋ.")
 
@@ -24,10 +25,6 @@ def clips():
     spoken = support.run_together([piper.speak(phonemes, "ljspeech", 1.0) for phonemes in PHRASES])
     pcms = [np.concatenate(pieces) for pieces, _ in spoken]
     return [soxr.resample(audio.to_samples(pcm), audio.SPEAK_RATE, audio.LISTEN_RATE) for pcm in pcms]
-
-
-def transcribe(model, *clips):
-    return [text for _, text in support.run_together([model.open().transcribe(clip, True) for clip in clips])]
 
 
 @pytest.mark.parametrize("mels", [80, 128])

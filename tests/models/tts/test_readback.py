@@ -28,10 +28,7 @@ def say(script_pieces, voice):
 
 def hear(pcm):
     samples = soxr.resample(audio.to_samples(pcm), audio.SPEAK_RATE, audio.LISTEN_RATE)
-    recognition = support.model("whisper/base").open()
-    [(_, text)] = support.run_together([recognition.transcribe(samples, True)])
-    recognition.close()
-    return text
+    return support.transcribe(support.model("whisper/base"), samples)[0]
 
 
 def read_back(text, voice):

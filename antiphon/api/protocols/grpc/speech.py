@@ -9,10 +9,13 @@ from typing import Any
 from antiphon.api.protocols.grpc.call import Aborted, Call, all_of, first_of
 from antiphon.api.protocols.grpc.messages import pb
 from antiphon.audio import LISTEN_RATE
+from antiphon.control.agent_config import Stt
 from antiphon.control.model_names import loaded_model, loaded_voice
+from antiphon.control.shapes import parse
 from antiphon.control.speech import BYTES_PER_SECOND
 from antiphon.conversation.speaker import SLICE_CHARACTERS
 from antiphon.engine.ipc.client import Listening, Speech
+from antiphon.engine.transcripts import SttOptions
 from antiphon.errors import InvalidInput
 from antiphon.models.catalog import Voice
 from antiphon.models.text import Piece, Script
@@ -24,8 +27,10 @@ AUDIO_MESSAGE_BYTES = 48_000
 
 async def transcribe(call: Call) -> None:
     config = await call.config()
-    model = loaded_model(call.services, "stt", config.model).id
-    await _as_session(call, "Transcribe", _Transcription(call, model, config.live).run)
+    model = loaded_model(call.services, "stt", config.model)
+    keyterms = parse(Stt, {"keyterms": list(config.keyterms)}, call.services.limits).keyterms or ()
+    options = SttOptions(model.choose_language(config.language), tuple(keyterms), word_times=config.words)
+    await _as_session(call, "Transcribe", _Transcription(call, model.id, options, config.live).run)
 
 
 async def synthesize(call: Call) -> None:
@@ -44,11 +49,12 @@ async def _as_session(call: Call, subject: str, work: Callable[[], Coroutine[Any
 
 
 class _Transcription:
-    def __init__(self, call: Call, model: str, live: bool) -> None:
+    def __init__(self, call: Call, model: str, options: SttOptions, live: bool) -> None:
         self._call = call
         self._model = model
+        self._options = options
         self._live = live
-        self._utterances = asyncio.Queue[Listening | None](UTTERANCES_AHEAD)
+        self._utterances = asyncio.Queue[tuple[Listening, float] | None](UTTERANCES_AHEAD)  # and its start
         self._open: set[Listening] = set()
         self._seconds = 0.0
         self._began_at = time.monotonic()
@@ -77,9 +83,11 @@ class _Transcription:
         await self._utterances.put(None)
 
     async def _listen(self) -> Listening:
-        listening = self._call.services.engine.listen(self._model, partials=self._live, live=self._live)
+        listening = self._call.services.engine.listen(
+            self._model, self._options, partials=self._live, live=self._live
+        )
         self._open.add(listening)
-        await self._utterances.put(listening)
+        await self._utterances.put((listening, self._seconds))
         return listening
 
     def _count(self, pcm: bytes) -> None:
@@ -97,9 +105,16 @@ class _Transcription:
         self._call.services.usage.add(self._call.caller.project.id, input_seconds=seconds)
 
     async def _write(self) -> None:
-        while listening := await self._utterances.get():
+        while utterance := await self._utterances.get():
+            listening, at = utterance
             async for transcript in listening:
-                await self._call.write(pb.Transcript(text=transcript.text, final=transcript.final))
+                words = [
+                    pb.Word(text=w.text.strip(), start=at + w.start, end=at + w.end, confidence=w.confidence)
+                    for w in (transcript.words if self._options.word_times else ())
+                ]
+                await self._call.write(
+                    pb.Transcript(text=transcript.text, final=transcript.final, words=words)
+                )
             self._open.remove(listening)
 
 

@@ -52,6 +52,7 @@ class FrameCall:
             converse,
             self._forward,
             config.stt.id,
+            config.stt_options,
             config.session.max_utterance_seconds,
         )
         hands_free.context = reader.variables

@@ -6,8 +6,10 @@ from typing import TypeAlias
 
 import torch
 
+from antiphon.audio import LISTEN_RATE
 from antiphon.engine.interfaces import Samples
 from antiphon.engine.scheduling.stages import Collect, Stage, Step, Work
+from antiphon.engine.transcripts import SttOptions, Word, spread
 from antiphon.errors import InvalidInput, Overloaded
 from antiphon.models.common.graphs import Graphs
 from antiphon.models.common.paged import TILE, Cache, PagePool, Tiling
@@ -57,7 +59,7 @@ class Moonshine:
         most, overlaps = max(sizing.buckets, default=_CPU_TILES), self._graphs.overlaps
         self.update = Stage("moonshine.update", self._update, most, most, sizing.lane, overlaps)
 
-    def open(self) -> "Segment":
+    def open(self, options: SttOptions) -> "Segment":
         if self.pages.free < self.sizing.pages * _RESERVE:
             raise Overloaded("The memory for speech recognition is nearly full. Try again shortly.")
         return Segment(self)
@@ -91,14 +93,14 @@ class Segment:
         self._ticks = 0
         self.tokens = [model.config.bos_token_id]
 
-    def transcribe(self, samples: Samples, final: bool) -> Work[str]:
+    def transcribe(self, samples: Samples, final: bool) -> Work[list[Word]]:
         sizing = self._model.sizing
         if len(samples) > sizing.max_samples:
             raise InvalidInput(f"Moonshine takes at most {sizing.max_seconds:g} s at a time.")
         # Short of memory a partial repeats the last, and only a final fails.
         with suppress(*() if final else (Overloaded,)):
             yield from self._hear(samples, final)
-        return self._model.tokenizer.decode(self.tokens[1:]).strip()
+        return spread(self._model.tokenizer.decode(self.tokens[1:]), 0, len(samples) / LISTEN_RATE)
 
     def close(self) -> None:
         self._model.pages.shrink(self._frame_pages)

@@ -9,6 +9,7 @@ import torch
 from tokenizers import Tokenizer
 from tokenizers.models import WordLevel
 
+from antiphon.engine.transcripts import DEFAULT_OPTIONS
 from antiphon.models.stt.moonshine import checkpoint
 from antiphon.models.stt.moonshine.recogniser import Moonshine
 from antiphon.models.stt.moonshine.sizing import Sizing
@@ -104,7 +105,7 @@ def hear(model, samples, cuts=(), delay=0):
     """Work that takes a partial at each of `cuts`, then the final. Returns each call's tokens."""
     for _ in range(delay):  # so that callers join a batch at different points
         yield from hear(model, samples[:400])
-    segment, heard = model.open(), []
+    segment, heard = model.open(DEFAULT_OPTIONS), []
     try:
         for cut in [*sorted(cuts), None]:
             yield from segment.transcribe(samples[:cut], final=cut is None)

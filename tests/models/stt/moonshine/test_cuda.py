@@ -3,6 +3,7 @@
 import pytest
 import torch
 
+from antiphon.engine.transcripts import DEFAULT_OPTIONS
 from antiphon.models.common.paged import TILE, Tiling
 from antiphon.models.host import Host
 from antiphon.models.stt import moonshine
@@ -66,7 +67,7 @@ def test_half_precision_stays_close_on_the_real_shapes(tmp_path):
 def test_batches_in_flight_do_not_disturb_each_other(toy):
     model = oracle.load(toy[0], device="cuda", buckets=(1, 2, 4))
     clips = [oracle.noise(3_000 + 500 * seed, seed) for seed in range(6)]
-    steps = [next(model.open().transcribe(samples, final=True)) for samples in clips]
+    steps = [next(model.open(DEFAULT_OPTIONS).transcribe(samples, final=True)) for samples in clips]
     collects = [step.stage.launch([step.input]) for step in steps]
     for samples, collect in zip(clips, collects, strict=True):
         wanted = oracle.their_tokens(theirs := toy[1], samples)[1:] or [theirs.config.eos_token_id]
@@ -78,7 +79,7 @@ def test_2400_segments_fit_in_24_gib():
     torch.cuda.empty_cache()
     before = torch.cuda.memory_reserved()
     model = moonshine.seeded(None, Host("cuda", support.CACHE_DIR, max_streams=2_400))
-    segments, samples = [model.open() for _ in range(2_400)], oracle.noise(80_000)
+    segments, samples = [model.open(DEFAULT_OPTIONS) for _ in range(2_400)], oracle.noise(80_000)
     for start in range(0, 2_400, 50):
         oracle.finish(*(segment.transcribe(samples, final=True) for segment in segments[start : start + 50]))
     assert {len(segment.tokens) for segment in segments} == {21}

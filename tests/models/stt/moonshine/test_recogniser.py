@@ -3,6 +3,7 @@ import random
 import pytest
 import torch
 
+from antiphon.engine.transcripts import DEFAULT_OPTIONS
 from antiphon.errors import InvalidInput, Overloaded
 from antiphon.models.stt.moonshine import decoder
 from antiphon.models.stt.moonshine.recogniser import Moonshine
@@ -61,7 +62,7 @@ def test_a_step_that_is_run_again_does_no_harm(toy, callers):
 
 def test_an_abandoned_partial_leaves_no_trace(toy, callers):
     samples, _, tokens = callers[1]
-    segment = oracle.load(toy[0]).open()
+    segment = oracle.load(toy[0]).open(DEFAULT_OPTIONS)
     for cut in (8_000, 50_000):
         abandoned = segment.transcribe(samples[:cut], final=False)
         next(abandoned)
@@ -76,7 +77,7 @@ def test_a_draft_is_checked_at_once_and_survives_an_early_revision(toy, edit, up
     files = {name: toy[0] / name for name in oracle.FILES}
     sizing = Sizing("cpu", torch.float32, 1, 64)
     model = Moonshine(oracle.checkpoint.read(files), sizing, lambda _, positions, __: script[positions])
-    segment, wanted = model.open(), [1, *script[:26].tolist()]
+    segment, wanted = model.open(DEFAULT_OPTIONS), [1, *script[:26].tolist()]
     segment.tokens = [*wanted[:3], *edit, *wanted[4 : -decoder.STEPS + 1]]
     steps, _ = steps_of(segment.transcribe(noise(64_000), final=True))
     assert segment.tokens == wanted
@@ -85,17 +86,20 @@ def test_a_draft_is_checked_at_once_and_survives_an_early_revision(toy, edit, up
 
 @pytest.mark.parametrize("length", [0, 79])
 def test_next_to_no_audio_has_no_words(toy, length):
-    assert steps_of(oracle.load(toy[0]).open().transcribe(noise(length), final=True)) == ([], "")
+    assert steps_of(oracle.load(toy[0]).open(DEFAULT_OPTIONS).transcribe(noise(length), final=True)) == (
+        [],
+        [],
+    )
 
 
 def test_too_long_a_segment_is_refused(toy):
     with pytest.raises(InvalidInput, match="at most 15 s"):
-        next(oracle.load(toy[0]).open().transcribe(noise(15 * 16_000 + 1), final=True))
+        next(oracle.load(toy[0]).open(DEFAULT_OPTIONS).transcribe(noise(15 * 16_000 + 1), final=True))
 
 
 def test_a_full_segment_fits_and_holds_pages_by_its_length(toy):
     model, samples = oracle.load(toy[0]), noise(15 * 16_000, 1)
-    segment = model.open()
+    segment = model.open(DEFAULT_OPTIONS)
     finish(segment.transcribe(samples[:16_000], final=False))
     assert model.sizing.pages - model.pages.free == 4 + 1  # 50 frames, and a few tokens
     finish(segment.transcribe(samples, final=True))
@@ -104,18 +108,22 @@ def test_a_full_segment_fits_and_holds_pages_by_its_length(toy):
 
 def test_without_a_slot_a_segment_is_refused(toy):
     model = oracle.load(toy[0], segments=1)
-    model.open()
+    model.open(DEFAULT_OPTIONS)
     with pytest.raises(Overloaded, match="places for speech recognition"):
-        model.open()
+        model.open(DEFAULT_OPTIONS)
 
 
 def test_short_of_memory_it_refuses_new_segments_then_partials_then_finals(toy, callers):
     model, (samples, _, tokens) = oracle.load(toy[0], pages=21), callers[1]
-    hog, starved, patient = model.open(), model.open(), model.open()
+    hog, starved, patient = (
+        model.open(DEFAULT_OPTIONS),
+        model.open(DEFAULT_OPTIONS),
+        model.open(DEFAULT_OPTIONS),
+    )
     finish(hog.transcribe(noise(18 * 16 * 320), final=False))
     with pytest.raises(Overloaded, match="nearly full"):
-        model.open()
-    assert steps_of(patient.transcribe(samples, final=False)) == ([], "")
+        model.open(DEFAULT_OPTIONS)
+    assert steps_of(patient.transcribe(samples, final=False)) == ([], [])
     with pytest.raises(Overloaded, match="pages of memory"):
         finish(starved.transcribe(samples, final=True))
     hog.close()
