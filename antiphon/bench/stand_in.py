@@ -31,8 +31,8 @@ from antiphon.models.tts.kokoro.layers import FRAME_SAMPLES, Sizes
 from antiphon.models.tts.kokoro.planner import Planner
 from antiphon.models.tts.kokoro.synthesiser import GPU_BUCKETS, USUAL_FRAMES_PER_TOKEN, Kokoro
 from antiphon.models.tts.kokoro.vocoder import Vocoder
-from antiphon.models.turn import vad
-from antiphon.models.turn.vad_torch import Scorer, TorchNetwork
+from antiphon.models.turn.vad.gpu import Scorer, TorchNetwork
+from antiphon.models.turn.vad.silero import Silero, read_weights
 
 STT, TTS = "moonshine/small-streaming-en", "kokoro/82m-v1.0"
 
@@ -98,9 +98,9 @@ def recogniser(host: Host) -> Moonshine:
     return Moonshine(scripted.checkpoint(config), sizing, graphs=_Waits)
 
 
-def detector() -> vad.Silero:
+def detector() -> Silero:
     cpu.settle()  # as after loading any model
-    return vad.Silero(TorchNetwork(vad.read_weights(), "cpu", _Waits), on_gpu=True)
+    return Silero(TorchNetwork(read_weights(), "cpu", _Waits), on_gpu=True)
 
 
 def load(host: Host) -> Models:

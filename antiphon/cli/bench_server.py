@@ -28,6 +28,7 @@ from antiphon.engine.core import Engine
 from antiphon.engine.ipc import link
 from antiphon.engine.scheduling.tuning import BATCH_SECONDS
 from antiphon.models.host import Host
+from antiphon.models.loading import load_detector
 
 # All that is taken from the user's settings. Their database, keys and LLM are never touched.
 SETTINGS = (*EngineSettings.model_fields, "workers", "engines", "limits")
@@ -131,8 +132,8 @@ async def _load(weights: str, scheduling: Any, engine: Engine, host: Host, plan:
     elif weights == "seeded":
         for kind in ("stt", "tts"):
             spec, model = await load_one(kind, plan.models[kind][:1], host, seeded=True)
-            getattr(engine.models, kind)[spec.id] = model
-        engine.models.vad = importlib.import_module("antiphon.models.turn.vad").load(host)
+            engine.models.of(kind)[spec.id] = model
+        engine.models.vad = load_detector(host)
     else:
         await engine_process.load_checked(engine, host, plan)
     usual = engine.scheduler.tuning

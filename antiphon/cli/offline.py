@@ -130,7 +130,7 @@ async def check_models(settings: Settings, args: argparse.Namespace) -> None:
     async with _engine(settings) as (loader, _, models):
         for kind, named in asked.items():
             await loader.add(kind, named)
-            for model_id, model in getattr(models, kind).items():
+            for model_id, model in models.of(kind).items():
                 print(f"{model_id} {'loads' if kind == 'llm' else 'passes'} on {model.device}")
 
 

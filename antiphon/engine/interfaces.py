@@ -2,11 +2,12 @@
 
 from collections.abc import Generator, Sequence
 from dataclasses import dataclass, field
-from typing import Any, Protocol, TypeAlias
+from typing import Any, Protocol, TypeAlias, cast
 
 import numpy as np
 from numpy.typing import NDArray
 
+from antiphon.engine.kinds import Kind
 from antiphon.engine.scheduling.stages import Step, Work
 from antiphon.engine.transcripts import SttOptions, Word
 
@@ -75,6 +76,9 @@ class ChatModel(Protocol):
         """Text deltas. Runs on a thread of its own, beside other replies, and is closed to cancel it."""
 
 
+Model: TypeAlias = Recogniser | Synthesiser | ChatModel | TurnModel
+
+
 @dataclass
 class Models:
     """The loaded models by catalog id. The first of each kind is the default."""
@@ -84,3 +88,7 @@ class Models:
     llm: dict[str, ChatModel] = field(default_factory=dict)
     turn: dict[str, TurnModel] = field(default_factory=dict)
     vad: VoiceDetector | None = None
+
+    def of(self, kind: Kind) -> dict[str, Model]:
+        """The field of that name, for code that treats all kinds alike."""
+        return cast(dict[str, Model], getattr(self, kind))

@@ -1,19 +1,18 @@
 """Every model that can be named, and what may be asked of it. Imports no model runtime."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import Literal, TypeAlias
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Literal
 
+from antiphon.engine.kinds import Kind
 from antiphon.errors import InvalidInput
-
-Kind: TypeAlias = Literal["stt", "tts", "llm", "turn"]
 
 
 @dataclass(frozen=True, kw_only=True)
 class ModelSpec:
     id: str  # provider/model
     kind: Kind
-    module: str  # under antiphon.models; has `load(spec, host)`
+    module: str  # under antiphon.models; has a `FAMILY`, as family.py describes
     licence: str
     repo: str  # on the Hugging Face hub
     revision: str | None = None
@@ -50,6 +49,8 @@ class ModelSpec:
 class VoiceModelSpec(ModelSpec):
     kind: Kind = "tts"
     voices: tuple[str, ...]  # the first is the default
+    # Which of `files` holds each voice, where the family cannot tell from the voice's name.
+    voice_files: Mapping[str, str] = field(default_factory=dict, hash=False)
     notation: Literal["misaki", "espeak", "letters"]  # what the text front end turns words into
     max_phonemes: int  # in one piece
     speeds: tuple[float, float] = (0.75, 1.5)
@@ -67,10 +68,10 @@ _PIPER_VOICE = "en/en_US/ljspeech/medium/en_US-ljspeech-medium.onnx"
 _POCKET_REPO = "kyutai/pocket-tts-without-voice-cloning"
 _POCKET_FILES = ("embeddings/alba.safetensors", "tokenizer.json", "model.safetensors")
 _PHONON_VOICES = {
-    "easton": "LMDIYE0Oa377Qh6Z",
-    "harper": "4SZHfMpw-p46Ywgs",
-    "juniper": "NIWIOv5vTi5eRMj8",
-    "zoey": "NbpkqMVS3CJeq2j8",
+    "easton": "voices/LMDIYE0Oa377Qh6Z.safetensors",
+    "harper": "voices/4SZHfMpw-p46Ywgs.safetensors",
+    "juniper": "voices/NIWIOv5vTi5eRMj8.safetensors",
+    "zoey": "voices/NbpkqMVS3CJeq2j8.safetensors",
 }
 
 
@@ -137,6 +138,7 @@ _SPECS = (
         files=tuple(f"languages/english/{name}" for name in _POCKET_FILES),
         elsewhere=("languages/english/tokenizer", _POCKET_REPO, "00eac05ed3d16bdc3f6b5d598874019c34a89214"),
         voices=("alba",),
+        voice_files={"alba": "languages/english/embeddings/alba.safetensors"},
         notation="letters",
         max_phonemes=160,  # about the 50 tokens past which it skips words
         speeds=(1, 1),
@@ -148,12 +150,10 @@ _SPECS = (
         licence="Apache-2.0",
         repo="gradium/phonon-31m-en",
         revision="8c64b55ec301728e2d1695bfea87a08a267d0c2d",
-        files=(
-            *(f"voices/{name}.safetensors" for name in _PHONON_VOICES.values()),
-            *("config.json", "tokenizer.json", "model.safetensors"),
-        ),
+        files=(*_PHONON_VOICES.values(), "config.json", "tokenizer.json", "model.safetensors"),
         elsewhere=("voices/", "gradium/phonon-voices", "0ee17205f254b5abc43b266c8a0f215565c352f7"),
         voices=tuple(_PHONON_VOICES),
+        voice_files=_PHONON_VOICES,
         notation="letters",
         max_phonemes=160,
     ),

@@ -1,26 +1,37 @@
 """Loads models into an engine, keeping only those that pass the start-up check."""
 
 import dataclasses
-import importlib
 from collections.abc import Awaitable, Callable, Sequence
-from typing import Any
 
 from antiphon.engine import local
 from antiphon.engine.core import Engine
-from antiphon.errors import AntiphonError, Unavailable
+from antiphon.engine.interfaces import Model, VoiceDetector
+from antiphon.errors import AntiphonError, InvalidInput, Unavailable
 from antiphon.models import catalog, checks
 from antiphon.models.catalog import Kind, ModelSpec
 from antiphon.models.common import cpu
+from antiphon.models.family import family_of
 from antiphon.models.host import Host
+from antiphon.models.turn import vad
 
 _KIND_NAMES = {"stt": "speech recogniser", "tts": "voice model", "llm": "chat model"}
 
 
-def load(spec: ModelSpec, host: Host) -> Any:
-    """The model, warm but unchecked."""
-    model = importlib.import_module(f"antiphon.models.{spec.module}").load(spec, host)
+def load(spec: ModelSpec, host: Host, *, seeded: bool = False) -> Model:
+    """The model, warm but unchecked. A `seeded` one has random weights."""
+    family = family_of(spec)
+    make = family.seeded if seeded else family.load
+    if make is None:
+        raise InvalidInput("it has no seeded weights; leave out --seeded")
+    model = make(spec, host)
     cpu.settle()
     return model
+
+
+def load_detector(host: Host) -> VoiceDetector:
+    detector = vad.load(host)
+    cpu.settle()
+    return detector
 
 
 async def obtain(
@@ -57,12 +68,12 @@ class Loader:
     async def _add(self, spec: ModelSpec) -> None:
         self._host.files(spec)
         self._host.report(f"Loading {spec.id}")
-        loaded = getattr(self._models, spec.kind)
+        loaded = self._models.of(spec.kind)
         loaded[spec.id] = self._load(spec)
         cost = 0.0
         try:
             if spec.kind == "stt":
-                self._models.vad = self._models.vad or self._load_detector()
+                self._models.vad = self._models.vad or load_detector(self._host)
                 cost = await checks.check_recogniser(self._client, spec.id)
             elif spec.kind == "tts" and self._models.stt:
                 cost = await checks.check_voice(self._client, spec.id, next(iter(self._models.stt)))
@@ -72,7 +83,7 @@ class Loader:
         if len(loaded) == 1:  # the default, which most calls will use
             self._admission.turn_cost += cost
 
-    def _load(self, spec: ModelSpec) -> Any:
+    def _load(self, spec: ModelSpec) -> Model:
         try:
             return _explained(spec, self._host)
         except Unavailable as error:
@@ -81,13 +92,8 @@ class Loader:
             self._host.report(f"Running {spec.id} on the CPU: {error}")
             return _explained(spec, dataclasses.replace(self._host, device="cpu", lane="cpu"))
 
-    def _load_detector(self) -> Any:
-        detector = importlib.import_module("antiphon.models.turn.vad").load(self._host)
-        cpu.settle()
-        return detector
 
-
-def _explained(spec: ModelSpec, host: Host) -> Any:
+def _explained(spec: ModelSpec, host: Host) -> Model:
     try:
         return load(spec, host)
     except AntiphonError:

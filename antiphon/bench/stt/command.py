@@ -32,6 +32,7 @@ from antiphon.engine.streams.transcribing import PARTIAL_SECONDS
 from antiphon.errors import InvalidInput
 from antiphon.models import catalog
 from antiphon.models.host import Host
+from antiphon.models.loading import load_detector
 
 _STREAMS = {"cpu": [1, 2], "cuda": [1, 256, 2400]}
 _MADE_CLIPS = 8
@@ -70,10 +71,10 @@ async def measure(args: argparse.Namespace, host: Host) -> Report:
         detector = stand_in.detector()
     else:
         spec, model = await load_one("stt", named, host, args.seeded)
-        detector = importlib.import_module("antiphon.models.turn.vad").load(host)
+        detector = load_detector(host)
     tuning = Tuning(BATCH_SECONDS["cuda" if args.stand_in else model.device])
 
-    runs, cores, notes, peer = [], [], [], stt_peers.PACKAGES[spec.provider]
+    runs, cores, notes, peer = [], [], [], stt_peers.PEERS.get(spec.provider)
     async with generators.start(generators.usual_count(max(streams)), stt_callers.__name__) as pool:
         for callers in streams:
             host.report(f"Streaming {callers} at once")
@@ -91,12 +92,14 @@ async def measure(args: argparse.Namespace, host: Host) -> Report:
     if host.device == "cuda":
         tables["memory"] = [_gpu_memory()]
 
-    if not (args.no_peer or args.stand_in):
-        host.report(f"Transcribing with {peer}")
+    if not peer:
+        notes.append(f"No peer was timed: there is none for {spec.provider}.")
+    elif not (args.no_peer or args.stand_in):
+        host.report(f"Transcribing with {peer.package}")
         try:
-            runs.insert(0, (peer, 1, stt_peers.measure(spec, host, clips, args.seeded)))
+            runs.insert(0, (peer.package, 1, stt_peers.measure(spec, host, clips, args.seeded)))
             notes.append(
-                f"{peer} does not stream: it is given each utterance whole at `stop`, one at a time."
+                f"{peer.package} does not stream: it is given each utterance whole at `stop`, one at a time."
             )
         except ImportError as error:
             notes.append(f"No peer was timed: {error}")
@@ -116,9 +119,8 @@ async def measure(args: argparse.Namespace, host: Host) -> Report:
         "clips": len(clips),
         "mean_clip_seconds": sum(clip.seconds for clip in clips) / len(clips),
     }
-    return Report(
-        "stt", report.environment(host.device, [peer]), settings, {"finals": finals, **tables}, notes
-    )
+    environment = report.environment(host.device, [peer.package] if peer else [])
+    return Report("stt", environment, settings, {"finals": finals, **tables}, notes)
 
 
 async def _stream(engine: Engine, pool: Generators, clips: list[Clip], callers: int, waits: Waits) -> float:

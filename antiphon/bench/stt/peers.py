@@ -2,22 +2,28 @@
 
 import time
 from collections.abc import Callable, Sequence
-from typing import TypeAlias
+from typing import NamedTuple, TypeAlias
 
 from antiphon import audio
 from antiphon.bench.stt.callers import Waits
 from antiphon.bench.stt.clips import Clip
 from antiphon.engine.interfaces import Samples
+from antiphon.errors import Unavailable
 from antiphon.models.catalog import ModelSpec
 from antiphon.models.host import Host
 
 Transcribe: TypeAlias = Callable[[Samples], str]
 
-PACKAGES = {"moonshine": "transformers", "whisper": "faster-whisper"}
+
+class Peer(NamedTuple):
+    package: str
+    open: Callable[[ModelSpec, Host, bool], Transcribe]  # the last argument asks for seeded weights
 
 
 def open_peer(spec: ModelSpec, host: Host, seeded: bool) -> Transcribe:
-    return _moonshine(spec, host, seeded) if spec.provider == "moonshine" else _whisper(spec, host)
+    if spec.provider not in PEERS:
+        raise Unavailable(f"There is no peer for {spec.provider}.")
+    return PEERS[spec.provider].open(spec, host, seeded)
 
 
 def measure(spec: ModelSpec, host: Host, clips: Sequence[Clip], seeded: bool) -> Waits:
@@ -32,7 +38,7 @@ def measure(spec: ModelSpec, host: Host, clips: Sequence[Clip], seeded: bool) ->
     return waits
 
 
-def _whisper(spec: ModelSpec, host: Host) -> Transcribe:
+def _whisper(spec: ModelSpec, host: Host, seeded: bool) -> Transcribe:
     from faster_whisper import WhisperModel
     from faster_whisper.feature_extractor import FeatureExtractor
 
@@ -94,3 +100,7 @@ def _moonshine(spec: ModelSpec, host: Host, seeded: bool) -> Transcribe:
         return source.tokenizer.decode(tokens[0].tolist())
 
     return transcribe
+
+
+# By provider. One that is not here is timed alone.
+PEERS = {"moonshine": Peer("transformers", _moonshine), "whisper": Peer("faster-whisper", _whisper)}

@@ -1,9 +1,10 @@
 """What crosses the link between an API worker and an engine, as MessagePack lists."""
 
-from typing import Literal, TypeAlias
+from typing import TypeAlias
 
 from msgspec import Struct
 
+from antiphon.engine.kinds import Kind
 from antiphon.engine.transcripts import SttOptions, Word
 from antiphon.errors import AntiphonError, InvalidInput, Overloaded, Unavailable
 
@@ -138,7 +139,7 @@ class Failed(Message):
 
 class LoadedModel(Struct, frozen=True):
     id: str
-    kind: Literal["stt", "tts", "llm", "turn"]
+    kind: Kind
     device: str
     stride: int = 0  # samples: a recogniser does nothing with less, so a worker holds less back
 

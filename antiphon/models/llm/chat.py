@@ -20,6 +20,7 @@ from tokenizers.decoders import DecodeStream
 from antiphon.errors import InvalidInput, Unavailable
 from antiphon.models.catalog import ModelSpec
 from antiphon.models.common import ctranslate
+from antiphon.models.family import LlmFamily
 from antiphon.models.host import Host
 
 Messages: TypeAlias = Sequence[dict[str, str]]
@@ -150,3 +151,6 @@ def load(spec: ModelSpec, host: Host) -> Chat:
     chat = Chat(folder, settings, context, device)
     list(chat.reply([{"role": "user", "content": "Hello."}], 2, 0))
     return chat
+
+
+FAMILY = LlmFamily(load)

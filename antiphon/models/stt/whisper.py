@@ -16,6 +16,7 @@ from antiphon.engine.transcripts import SttOptions, Word, spread
 from antiphon.models.catalog import ModelSpec
 from antiphon.models.common import ctranslate
 from antiphon.models.common.mel import FFT, HOP, LogMel
+from antiphon.models.family import SttFamily
 from antiphon.models.host import Host
 
 _WINDOW_FRAMES = 3_000  # 30 s, the length it was trained on
@@ -122,3 +123,6 @@ def load(spec: ModelSpec, host: Host) -> Whisper:
     whisper = Whisper(spec.id, folder, host)
     whisper.stage.launch([np.zeros(FFT, np.float32)])()
     return whisper
+
+
+FAMILY = SttFamily(load)

@@ -5,8 +5,8 @@ import torch
 
 from antiphon import audio
 from antiphon.models import catalog, checks
-from antiphon.models.turn.smart_turn import SmartTurn
-from antiphon.models.turn.smart_turn_torch import TorchNetwork, read_weights
+from antiphon.models.turn.smart_turn.gpu import TorchNetwork, read_weights
+from antiphon.models.turn.smart_turn.model import SmartTurn
 from tests import recordings, support
 
 SPEC = catalog.MODELS["smart-turn/v3.2"]

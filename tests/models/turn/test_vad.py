@@ -9,7 +9,9 @@ import torch
 from antiphon import audio
 from antiphon.engine.interfaces import VAD_WINDOW
 from antiphon.models.common.graphs import Graphs
-from antiphon.models.turn import vad, vad_torch
+from antiphon.models.turn import vad
+from antiphon.models.turn.vad.gpu import TorchNetwork
+from antiphon.models.turn.vad.silero import Silero, read_weights
 from tests import support
 
 PHONEMES = "ɪz ˈɛnɪbˌɒdi ðˈeə? aɪ wʊd lˈaɪk tə bˈʊk ɐ tˈeɪbəl."
@@ -48,7 +50,7 @@ def expected(calls):
 )
 def detector(request):
     if request.param == "torch on the cpu":
-        return vad.Silero(vad_torch.TorchNetwork(vad.read_weights(), "cpu"), on_gpu=False)
+        return Silero(TorchNetwork(read_weights(), "cpu"), on_gpu=False)
     return vad.load(support.host(request.param))
 
 
@@ -87,7 +89,7 @@ def test_every_usual_batch_finds_a_graph_that_reads_nothing_back():
             launched.add(tuple((array.shape, array.dtype) for array in arrays))
             function(*(torch.from_numpy(array).to("meta") for array in arrays))
 
-    silero = vad.Silero(vad_torch.TorchNetwork(vad.read_weights(), "meta", Traced), on_gpu=True)
+    silero = Silero(TorchNetwork(read_weights(), "meta", Traced), on_gpu=True)
     for lengths in ([1], [1] * silero.stage.max_rows, [9, 10, 3] * 180, [64] + [9] * 400, [64] * 64):
         parts = (np.zeros((length, VAD_WINDOW), np.float32) for length in lengths)
         silero.stage.launch([next(silero.open().score(part)).input for part in parts])
@@ -96,7 +98,7 @@ def test_every_usual_batch_finds_a_graph_that_reads_nothing_back():
 
 def test_the_cpu_path_leaves_torch_alone():
     script = (
-        "import sys, pathlib; from antiphon.models import host, vad;"
+        "import sys, pathlib; from antiphon.models import host; from antiphon.models.turn import vad;"
         "vad.load(host.Host('cpu', pathlib.Path()));"
         "assert not {'torch', 'silero_vad'} & sys.modules.keys()"
     )

@@ -1,6 +1,7 @@
 """Moonshine's streaming models: an incremental encoder and a continuously batched decoder."""
 
 from antiphon.models.catalog import ModelSpec
+from antiphon.models.family import SttFamily
 from antiphon.models.host import Host
 from antiphon.models.stt.moonshine import checkpoint, scripted
 from antiphon.models.stt.moonshine.recogniser import Moonshine
@@ -16,3 +17,6 @@ def seeded(spec: ModelSpec, host: Host) -> Moonshine:
     """For timing only: the real shapes with random weights, and nonsense of a realistic length."""
     model = scripted.checkpoint()
     return Moonshine(model, Sizing.for_host(model.config, host), scripted.choose)
+
+
+FAMILY = SttFamily(load, seeded)

@@ -13,6 +13,7 @@ from antiphon.engine.interfaces import Pcm
 from antiphon.engine.scheduling.stages import Stage, Step, blocking
 from antiphon.models.catalog import VoiceModelSpec
 from antiphon.models.common.damage import blaming
+from antiphon.models.family import TtsFamily
 from antiphon.models.host import Host
 from antiphon.models.tts.kitten.prompt import Config, Speaker
 
@@ -67,3 +68,6 @@ def _session(graph: Path, device: str) -> onnxruntime.InferenceSession:
     session = onnxruntime.InferenceSession(graph, options, providers=providers)
     session.disable_fallback()  # else a failed run moves it to the CPU, and `device` would be untrue
     return session
+
+
+FAMILY = TtsFamily(load)

@@ -12,6 +12,7 @@ from antiphon.errors import Unavailable
 from antiphon.models.catalog import VoiceModelSpec
 from antiphon.models.common.packing import SEEDED_SYMBOLS
 from antiphon.models.common.weights import Source, Weights, from_onnx, from_seed
+from antiphon.models.family import TtsFamily
 from antiphon.models.host import Host
 from antiphon.models.tts.kokoro.layers import MAX_TOKENS, STYLE, SYMBOLS, Sizes
 from antiphon.models.tts.kokoro.synthesiser import CPU_BUCKETS, GPU_BUCKETS, Kokoro
@@ -80,3 +81,6 @@ def _warm(
     host.report("Warming up Kokoro")
     model.warm_up()
     return model
+
+
+FAMILY = TtsFamily(load, seeded)

@@ -9,6 +9,7 @@ from antiphon.errors import Unavailable
 from antiphon.models.catalog import ModelSpec
 from antiphon.models.common.packing import SEEDED_SYMBOLS
 from antiphon.models.common.weights import Source, Weights, from_onnx, from_seed
+from antiphon.models.family import TtsFamily
 from antiphon.models.host import Host
 from antiphon.models.tts.piper.planner import SYMBOLS
 from antiphon.models.tts.piper.synthesiser import CPU_BUCKETS, END, GPU_BUCKETS, PAD, START, Config, Piper
@@ -27,8 +28,8 @@ SEEDED_CONFIG = Config({symbol: [ord(symbol) % SYMBOLS] for symbol in SEEDED_SYM
 
 
 def load(spec: ModelSpec, host: Host) -> Piper:
-    config, graph = host.files(spec).values()
-    return _warm(from_onnx(graph, host), read_config(config), host)
+    by_suffix = {Path(name).suffix: path for name, path in host.files(spec).items()}
+    return _warm(from_onnx(by_suffix[".onnx"], host), read_config(by_suffix[".json"]), host)
 
 
 def seeded(spec: ModelSpec, host: Host) -> Piper:
@@ -54,3 +55,6 @@ def _warm(source: Source, config: Config, host: Host) -> Piper:
     host.report("Warming up Piper")
     model.warm_up()
     return model
+
+
+FAMILY = TtsFamily(load, seeded)

@@ -3,6 +3,7 @@
 from antiphon.engine.scheduling.stages import Step
 from antiphon.models.catalog import VoiceModelSpec
 from antiphon.models.common import cpu
+from antiphon.models.family import TtsFamily
 from antiphon.models.host import Host
 from antiphon.models.tts.pocket import checkpoint, scripted
 from antiphon.models.tts.pocket.checkpoint import Checkpoint
@@ -11,13 +12,13 @@ from antiphon.models.tts.pocket.synthesiser import FlowSynthesiser
 
 
 def read(spec: VoiceModelSpec, host: Host) -> Checkpoint:
-    """The catalog lists a file for each voice, then any config, the tokenizer and the weights."""
-    paths = list(host.files(spec).values())
-    voices = dict(zip(spec.voices, paths, strict=False))
-    tokenizer, weights = paths[-2:]
+    files = host.files(spec)
+    named = {name.rpartition("/")[2]: path for name, path in files.items()}
+    weights, tokenizer = named["model.safetensors"], named["tokenizer.json"]
+    voices = {voice: files[spec.voice_files[voice]] for voice in spec.voices}
     if spec.provider == "pocket":
         return checkpoint.read_pocket(weights, tokenizer, voices)
-    return checkpoint.read_phonon(paths[-3], weights, tokenizer, voices)
+    return checkpoint.read_phonon(named["config.json"], weights, tokenizer, voices)
 
 
 def load(spec: VoiceModelSpec, host: Host) -> FlowSynthesiser:
@@ -39,3 +40,6 @@ def _warm(spec: VoiceModelSpec, host: Host, source: Checkpoint) -> FlowSynthesis
     if host.device == "cpu":
         cpu.use_huge_pages()
     return model
+
+
+FAMILY = TtsFamily(load, seeded)

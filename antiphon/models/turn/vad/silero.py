@@ -15,7 +15,6 @@ from safetensors.numpy import load_file
 
 from antiphon.engine.interfaces import VAD_WINDOW, Samples
 from antiphon.engine.scheduling.stages import Collect, Stage, Step, Work
-from antiphon.models.host import Host
 
 Floats: TypeAlias = NDArray[np.float32]
 Weights: TypeAlias = dict[str, Floats]
@@ -109,64 +108,3 @@ def read_weights() -> Weights:
         weights[f"bias{layer}"] = np.tile(stored[f"conv{layer}.bias"], len(centres))
         length = len(centres)
     return {name: np.ascontiguousarray(weight) for name, weight in weights.items()}
-
-
-_GRAPH = """
-<ir_version: 9, opset_import: ["" : 18]>
-silero (float[N, 576] windows, int64[T, B] rows, int32[B] lengths, float[1, B, 128] h, float[1, B, 128] c)
-    => (float[T, 1, B, 1] scores, float[1, B, 128] hidden, float[1, B, 128] cell) {
-    framed = Gather<axis = 1>(windows, frames)
-    spectra = MatMul(framed, basis)
-    squares = Mul(spectra, spectra)
-    real, imaginary = Split<axis = 2, num_outputs = 2>(squares)
-    power = Add(real, imaginary)
-    magnitude = Sqrt(power)
-    x0 = Flatten(magnitude)
-    y1 = Gemm(x0, matrix1, bias1)  x1 = Relu(y1)
-    y2 = Gemm(x1, matrix2, bias2)  x2 = Relu(y2)
-    y3 = Gemm(x2, matrix3, bias3)  x3 = Relu(y3)
-    y4 = Gemm(x3, matrix4, bias4)  x4 = Relu(y4)
-    padded = Gather(x4, rows)
-    y5, hidden, cell = LSTM<hidden_size = 128>(padded, W, R, biases, lengths, h, c)  x5 = Relu(y5)
-    y6 = MatMul(x5, head)
-    logits = Add(y6, head_bias)
-    scores = Sigmoid(logits)
-}
-"""
-
-
-def onnx_network(weights: Weights) -> Network:
-    """For the CPU: one call that holds neither the GIL nor any thread but its own."""
-    import onnx
-    import onnxruntime
-
-    def gates(name: str) -> Floats:
-        return np.concatenate([np.split(weights[name], 4)[i] for i in (0, 3, 1, 2)])  # ONNX: i, o, f, c
-
-    constants: dict[str, np.ndarray] = {k: v for k, v in weights.items() if not k.endswith(("_ih", "_hh"))}
-    constants |= {"frames": FRAMES, "W": gates("weight_ih")[None], "R": gates("weight_hh")[None]}
-    constants["biases"] = np.concatenate([gates("bias_ih"), gates("bias_hh")])[None]
-    model = onnx.parser.parse_model(_GRAPH)
-    model.graph.initializer.extend(onnx.numpy_helper.from_array(v, name) for name, v in constants.items())
-    options = onnxruntime.SessionOptions()
-    options.intra_op_num_threads = 1
-    session = onnxruntime.InferenceSession(model.SerializeToString(), options, ["CPUExecutionProvider"])
-
-    def run(batch: Batch) -> Callable[[], tuple[Floats, Floats]]:
-        inputs = {"windows": batch.windows, "rows": batch.rows, "lengths": batch.lengths.astype(np.int32)}
-        scores, *memory = session.run(None, inputs | {"h": batch.memory[:1], "c": batch.memory[1:]})
-        return lambda: (scores[:, 0, :, 0], np.concatenate(memory))
-
-    return run
-
-
-def load(host: Host) -> Silero:
-    if host.device == "cuda":
-        from antiphon.models.turn.vad_torch import TorchNetwork
-
-        silero = Silero(TorchNetwork(read_weights(), host.device), on_gpu=True)
-    else:
-        silero = Silero(onnx_network(read_weights()), on_gpu=False)
-    step = next(silero.open().score(np.zeros((STEP_WINDOWS, VAD_WINDOW), np.float32)))
-    silero.stage.launch([step.input] * 2)()
-    return silero

@@ -8,7 +8,16 @@ from torch import Tensor
 
 from antiphon.engine.interfaces import VAD_WINDOW
 from antiphon.models.common.graphs import Arrays, Graphs, bucket, ladder
-from antiphon.models.turn.vad import CONTEXT, FRAMES, GPU_WINDOWS, STEP_WINDOWS, WIDTH, Batch, Floats, Weights
+from antiphon.models.turn.vad.silero import (
+    CONTEXT,
+    FRAMES,
+    GPU_WINDOWS,
+    STEP_WINDOWS,
+    WIDTH,
+    Batch,
+    Floats,
+    Weights,
+)
 
 # A graph is for so many windows in all, and so many from any one caller.
 _WINDOWS = ladder(32, GPU_WINDOWS, 2)

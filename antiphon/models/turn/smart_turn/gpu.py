@@ -17,7 +17,7 @@ from antiphon.engine.interfaces import Samples
 from antiphon.engine.scheduling.stages import Collect
 from antiphon.models.common.graphs import Graphs, bucket, ladder
 from antiphon.models.common.mel import FFT, HOP
-from antiphon.models.turn.smart_turn import FRAMES, GPU_ROWS, mel_filters, padded
+from antiphon.models.turn.smart_turn.model import FRAMES, GPU_ROWS, mel_filters, padded
 
 _LAYERS, _HEADS = 4, 6
 _ROWS = ladder(1, GPU_ROWS, 2)
