@@ -99,7 +99,7 @@ def recogniser(host: Host) -> Moonshine:
 
 
 def detector() -> Silero:
-    cpu.settle()  # as after loading any model
+    cpu.tune_process()  # as after loading any model
     return Silero(TorchNetwork(read_weights(), "cpu", _Waits), on_gpu=True)
 
 

@@ -56,10 +56,10 @@ async def run(parent: Parent, plan: EnginePlan, load: Load = load_checked) -> No
     with local.running(Models(), tuning, on_fault) as (engine, lanes):
         await load(engine, host, plan)
         engine.admission.max_load = settings.max_load or math.inf
-        engine.admission.assured_calls = math.ceil(settings.min_sessions / plan.engines)
+        engine.admission.min_calls = math.ceil(settings.min_sessions / plan.engines)
         if device.kind == "cuda":
             engine.gpu_bytes = _gpu_bytes
-        interpreter.settle_engine()
+        interpreter.tune_for_engine()
         async with service.listening(engine, plan.socket):
             parent.report(engine.status())
             parent.ready()

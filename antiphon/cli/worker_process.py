@@ -18,7 +18,7 @@ async def run(parent: Parent, settings: Settings, listener: socket.socket, engin
             await asyncio.sleep(1)
 
     def ready() -> None:
-        interpreter.settle()
+        interpreter.tune()
         parent.ready()
 
     beating = asyncio.create_task(beat())

@@ -8,10 +8,10 @@ from typing import TypeVar
 from antiphon.engine.clock import Clock
 from antiphon.engine.interfaces import VAD_WINDOW, Models
 from antiphon.engine.ipc import messages as m
-from antiphon.engine.scheduling.admission import Admission, CallStream
+from antiphon.engine.scheduling.admission import Admission, AdmittedCall
 from antiphon.engine.scheduling.scheduler import Scheduler, explain
 from antiphon.engine.scheduling.tuning import Tuning
-from antiphon.engine.streams.base import Port, Stream
+from antiphon.engine.streams.base import Stream, StreamContext
 from antiphon.engine.streams.llm import ChattingStream
 from antiphon.engine.streams.stt import ListeningStream, stride
 from antiphon.engine.streams.tts import SpeakingStream
@@ -30,11 +30,11 @@ class Engine:
         self.admission = Admission()
         self.gpu_bytes: Callable[[], int] = lambda: 0
         self.chat_threads = ThreadPoolExecutor(CHAT_THREADS, "chat")
-        self.peers: set[Peer] = set()
+        self.connections: set[Connection] = set()
 
     @property
     def stream_count(self) -> int:
-        return sum(len(peer.streams) for peer in self.peers)
+        return sum(len(connection.streams) for connection in self.connections)
 
     def status(self, stream: int = 0, batches: bool = False) -> m.Status:
         models = [
@@ -61,18 +61,18 @@ class Engine:
         )
 
     def close(self) -> None:
-        for peer in list(self.peers):
-            peer.close()
+        for connection in list(self.connections):
+            connection.close()
         self.chat_threads.shutdown(cancel_futures=True)
 
 
-class Peer:
-    """One worker's streams. Its stream ids mean nothing to another, and its streams end with it."""
+class Connection:
+    """One API worker's streams. Stream ids are its own, and its streams end when it disconnects."""
 
     def __init__(self, engine: Engine, send: Callable[[m.Event], None]) -> None:
         self.streams: dict[int, Stream] = {}
         self._engine, self._send = engine, send
-        engine.peers.add(self)
+        engine.connections.add(self)
         send(engine.status())
 
     def handle(self, request: m.Request) -> None:
@@ -90,7 +90,7 @@ class Peer:
                 stream.close()
 
     def close(self) -> None:
-        self._engine.peers.discard(self)
+        self._engine.connections.discard(self)
         for stream in list(self.streams.values()):
             stream.close()
 
@@ -99,21 +99,21 @@ class Peer:
         stream: Stream
         match request:
             case m.Speak():
-                stream = SpeakingStream(self._port(request), request, _loaded(models.tts, request.model))
+                stream = SpeakingStream(self._context(request), request, _loaded(models.tts, request.model))
             case m.Listen():
                 model = _loaded(models.stt, request.model)
                 assert models.vad, "a recogniser is always loaded with the voice detector"
-                stream = ListeningStream(self._port(request), request, model, models.vad)
+                stream = ListeningStream(self._context(request), request, model, models.vad)
             case m.Detect():
                 assert models.vad, "a server always has a recogniser, and so the voice detector"
-                stream = DetectingStream(self._port(request), models.vad)
+                stream = DetectingStream(self._context(request), models.vad)
             case m.Judge():
-                stream = JudgingStream(self._port(request), request, _loaded(models.turn, request.model))
+                stream = JudgingStream(self._context(request), request, _loaded(models.turn, request.model))
             case m.Chat():
                 chat = _loaded(models.llm, request.model)
-                stream = ChattingStream(self._port(request), request, chat, engine.chat_threads)
-            case m.Call():
-                stream = CallStream(self._port(request), engine.admission)
+                stream = ChattingStream(self._context(request), request, chat, engine.chat_threads)
+            case m.Admit():
+                stream = AdmittedCall(self._context(request), engine.admission)
             case m.Inspect():
                 self._send(engine.status(request.stream, request.batches))
                 return
@@ -121,11 +121,11 @@ class Peer:
                 return  # it crossed with its stream's end
         self.streams[request.stream] = stream
 
-    def _port(self, request: m.Request) -> Port:
+    def _context(self, request: m.Request) -> StreamContext:
         engine = self._engine
         if engine.stream_count >= engine.scheduler.tuning.max_streams:
             raise Overloaded("The speech engine is full. Try again shortly.")
-        return Port(request.stream, engine.scheduler, engine.clock, self._send, self.streams.pop)
+        return StreamContext(request.stream, engine.scheduler, engine.clock, self._send, self.streams.pop)
 
 
 def _loaded(models: Mapping[str, Model], name: str) -> Model:

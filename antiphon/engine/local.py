@@ -4,7 +4,7 @@ import contextlib
 from collections.abc import AsyncIterator, Callable, Iterator
 
 from antiphon.engine.clock import Clock
-from antiphon.engine.core import Engine, Peer
+from antiphon.engine.core import Connection, Engine
 from antiphon.engine.interfaces import Models
 from antiphon.engine.ipc.client import EngineClient, Link
 from antiphon.engine.scheduling.lanes import Lanes
@@ -22,7 +22,7 @@ def running(
 
 def attach(engine: Engine) -> EngineClient:
     link = Link()
-    link.send = Peer(engine, link.receive).handle
+    link.send = Connection(engine, link.receive).handle
     return EngineClient([link])
 
 

@@ -17,14 +17,14 @@ class ModelSpec:
     repo: str  # on the Hugging Face hub
     revision: str | None = None
     files: tuple[str, ...]  # fetched in this order, so those likeliest to be missing come first
-    # For files that are kept elsewhere: the start of their paths, their repository and its revision.
-    elsewhere: tuple[str, str, str] | None = None
+    # For files from another repository or revision: the start of their paths, the repository, the revision.
+    other_source: tuple[str, str, str] | None = None
     languages: tuple[str, ...] = ("en",)  # that it hears or speaks, as ISO 639-1 codes
 
     def source(self, path: str) -> tuple[str, str, str | None]:
         """The repository, path and revision of one of the model's files."""
-        if self.elsewhere and path.startswith(self.elsewhere[0]):
-            return self.elsewhere[1], path, self.elsewhere[2]
+        if self.other_source and path.startswith(self.other_source[0]):
+            return self.other_source[1], path, self.other_source[2]
         return self.repo, path, self.revision
 
     def choose_language(self, tag: str, field: str = "language") -> str:
@@ -136,7 +136,11 @@ _SPECS = (
         repo=_POCKET_REPO,
         revision="a7056f505a4a8ca72d8b5fb1440071d6f1a35739",
         files=tuple(f"languages/english/{name}" for name in _POCKET_FILES),
-        elsewhere=("languages/english/tokenizer", _POCKET_REPO, "00eac05ed3d16bdc3f6b5d598874019c34a89214"),
+        other_source=(
+            "languages/english/tokenizer",
+            _POCKET_REPO,
+            "00eac05ed3d16bdc3f6b5d598874019c34a89214",
+        ),
         voices=("alba",),
         voice_files={"alba": "languages/english/embeddings/alba.safetensors"},
         notation="letters",
@@ -151,7 +155,7 @@ _SPECS = (
         repo="gradium/phonon-31m-en",
         revision="8c64b55ec301728e2d1695bfea87a08a267d0c2d",
         files=(*_PHONON_VOICES.values(), "config.json", "tokenizer.json", "model.safetensors"),
-        elsewhere=("voices/", "gradium/phonon-voices", "0ee17205f254b5abc43b266c8a0f215565c352f7"),
+        other_source=("voices/", "gradium/phonon-voices", "0ee17205f254b5abc43b266c8a0f215565c352f7"),
         voices=tuple(_PHONON_VOICES),
         voice_files=_PHONON_VOICES,
         notation="letters",

@@ -18,6 +18,8 @@ from antiphon.models.catalog import ModelSpec
 
 @dataclass(frozen=True)
 class Host:
+    """The machine that a model is loaded on."""
+
     device: str  # "cpu" or "cuda"; an engine process sees one GPU
     cache_dir: Path  # for what is made from model files
     models_dir: Path | None = None

@@ -24,13 +24,13 @@ def load(spec: ModelSpec, host: Host, *, seeded: bool = False) -> Model:
     if make is None:
         raise InvalidInput("it has no seeded weights; leave out --seeded")
     model = make(spec, host)
-    cpu.settle()
+    cpu.tune_process()
     return model
 
 
 def load_detector(host: Host) -> VoiceDetector:
     detector = vad.load(host)
-    cpu.settle()
+    cpu.tune_process()
     return detector
 
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from antiphon.audio import SPEAK_RATE
-from antiphon.engine.core import Engine, Peer
+from antiphon.engine.core import Connection, Engine
 from antiphon.engine.interfaces import Models
 from antiphon.engine.ipc import messages as m
 from antiphon.engine.scheduling.stages import Stage, Step, blocking
@@ -98,7 +98,7 @@ class Simulation:
         self.scheduler = self.engine.scheduler
         self.scheduler.wake = lambda lane: self.clock.after(0, self._dispatch)
         self.listeners, self.batches = {}, []
-        self.peer = Peer(self.engine, self._receive)
+        self.connection = Connection(self.engine, self._receive)
         self._busy, self._fixed = False, fixed
         per_phoneme = 1 / PHONEMES_PER_SECOND / speed
         self._per_unit = {self.model.plan: per_phoneme / 10, self.model.vocode: per_phoneme}
@@ -111,10 +111,10 @@ class Simulation:
     def reply(self, seconds, live=True, extra=""):
         """Ask for one piece per entry of `seconds`."""
         listener = self.listen()
-        self.peer.handle(m.Speak(listener.id, "tones", "", 1.0, live))
+        self.connection.handle(m.Speak(listener.id, "tones", "", 1.0, live))
         for length in seconds:
-            self.peer.handle(m.Say(listener.id, "a" * round(length * PHONEMES_PER_SECOND) + extra, 0.0))
-        self.peer.handle(m.Finish(listener.id))
+            self.connection.handle(m.Say(listener.id, "a" * round(length * PHONEMES_PER_SECOND) + extra, 0.0))
+        self.connection.handle(m.Finish(listener.id))
         return listener
 
     def run(self, seconds):

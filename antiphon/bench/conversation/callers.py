@@ -40,7 +40,7 @@ class Heard:
 
 
 def generate(plan: Plan, callers: Sequence[int]) -> Heard:
-    interpreter.settle()  # a full collection would be timed as the server's delay
+    interpreter.tune()  # a full collection would be timed as the server's delay
     return uvloop.run(_generate(plan, callers))
 
 

@@ -81,7 +81,7 @@ def speak(socket: str, model: str, clips: Sequence[Clip], callers: int, share: S
             await engine.wait_ready()
             return await _speak(engine, model, clips, callers, share)
 
-    interpreter.settle()
+    interpreter.tune()
     return uvloop.run(run())
 
 

@@ -127,7 +127,7 @@ async def _stream(engine: Engine, pool: Generators, clips: list[Clip], callers: 
     """Returns the cores that the engine's process used meanwhile."""
     [model] = engine.models.stt
     await local.attach(engine).transcribe(model, [clips[0].pcm])  # the scheduler learns what its stages cost
-    interpreter.settle_engine()
+    interpreter.tune_for_engine()
     with tempfile.TemporaryDirectory(prefix="antiphon-") as folder:
         async with service.listening(engine, socket := f"{folder}/engine"):
             began_at, used = time.monotonic(), time.process_time()

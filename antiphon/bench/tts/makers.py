@@ -56,7 +56,7 @@ class PocketTts:
             self._model = pocket_runtime(tokenizer, source.config.eos_threshold)
         self._model.load_state_dict(source.tensors, strict=False)  # all but what clones voices
         self._model.to(device)
-        self._model._GEN_SECONDS_PADDING = source.habits.slack_seconds
+        self._model._GEN_SECONDS_PADDING = source.variant.slack_seconds
         self.name = "pocket-tts, int8" if device == "cpu" else "pocket-tts"
         if device == "cpu":
             from pocket_tts.quantization import RECOMMENDED_CONFIG, apply_dynamic_int8

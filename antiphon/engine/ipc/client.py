@@ -279,7 +279,7 @@ class EngineClient:
         refusal: AntiphonError = Unavailable(_NOT_RUNNING)
         for _, index in sorted((k.status.calls, i) for i, k in enumerate(self.links) if k.status):
             with Stream[m.Admitted](self.links[index], next(self._ids)) as stream:
-                stream.send(m.Call(stream.id))
+                stream.send(m.Admit(stream.id))
                 try:
                     await anext(stream)
                 except AntiphonError as error:

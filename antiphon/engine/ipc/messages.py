@@ -70,7 +70,7 @@ class Cancel(Message):
     pass
 
 
-class Call(Message):
+class Admit(Message):
     """Asks for a place for one call, which is held until the stream is cancelled."""
 
 
@@ -175,7 +175,7 @@ class Status(Message):
     batches: list[BatchRecord]  # the latest, oldest first, if they were asked for
 
 
-Request: TypeAlias = Speak | Say | Listen | Feed | Detect | Judge | Chat | Finish | Cancel | Call | Inspect
+Request: TypeAlias = Speak | Say | Listen | Feed | Detect | Judge | Chat | Finish | Cancel | Admit | Inspect
 Event: TypeAlias = (
     Audio | Words | Progress | Activity | Verdict | Delta | Admitted | Read | Done | Failed | Status
 )

@@ -8,7 +8,7 @@ from functools import partial
 import grpc
 import msgspec
 
-from antiphon.engine.core import Engine, Peer
+from antiphon.engine.core import Connection, Engine
 from antiphon.engine.ipc import messages as m
 from antiphon.engine.ipc.outbox import Outbox
 
@@ -49,10 +49,10 @@ async def _link(
 
     tasks = [asyncio.create_task(write()), asyncio.create_task(report())]
     try:
-        with contextlib.closing(Peer(engine, outbox.put)) as peer:
+        with contextlib.closing(Connection(engine, outbox.put)) as connection:
             async for requests in incoming:
                 for request in requests:
-                    peer.handle(request)
+                    connection.handle(request)
                 outbox.put(m.Read(0))
     finally:
         for task in tasks:

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 from antiphon.engine.ipc import messages as m
 from antiphon.engine.scheduling.scheduler import LOAD_SECONDS
-from antiphon.engine.streams.base import Port, Stream
+from antiphon.engine.streams.base import Stream, StreamContext
 from antiphon.errors import Overloaded
 
 TURN_SECONDS = 12.0  # of a typical exchange: 4 speaking, 7 listening, 1 pausing
@@ -15,14 +15,14 @@ _PRIOR_CALLS = 4  # the start-up estimate counts for as much as this many real c
 @dataclass
 class Admission:
     max_load: float = math.inf
-    assured_calls: int = 0  # admitted whatever the load
+    min_calls: int = 0  # admitted whatever the load
     turn_cost: float = 0.0  # seconds of the device for one exchange, as estimated at start-up
-    started_at: dict["CallStream", float] = field(default_factory=dict)
+    started_at: dict["AdmittedCall", float] = field(default_factory=dict)
 
     def has_room(self, load: float, now: float) -> bool:
         """Load lags behind the calls that cause it, so a burst is judged by what each call will cost."""
         calls = len(self.started_at)
-        if calls < self.assured_calls:
+        if calls < self.min_calls:
             return True
         # The share of each call that the load average has seen by now.
         seen = -sum(math.expm1((started - now) / LOAD_SECONDS) for started in self.started_at.values())
@@ -30,11 +30,11 @@ class Admission:
         return max(load, per_call * (calls + 1)) <= self.max_load
 
 
-class CallStream(Stream):
+class AdmittedCall(Stream):
     """Holds one call's place until it is cancelled."""
 
-    def __init__(self, port: Port, admission: Admission) -> None:
-        super().__init__(port)
+    def __init__(self, context: StreamContext, admission: Admission) -> None:
+        super().__init__(context)
         if not admission.has_room(self.scheduler.load, self.clock.now()):
             raise Overloaded(m.BUSY)
         self._admission = admission

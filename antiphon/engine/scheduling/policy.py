@@ -1,4 +1,7 @@
-"""Which batch runs next: a pure function of the ready jobs, their stages' costs and the time."""
+"""Which batch runs next: a pure function of the ready jobs, their stages' costs and the time.
+
+The batch cap (`cap`) is the longest that one batch may hold the device, in seconds.
+"""
 
 import enum
 import math
@@ -12,17 +15,20 @@ from antiphon.engine.scheduling.stages import Stage
 
 Costs: TypeAlias = Mapping[Stage[Any, Any], Cost]
 
-GRACE = 0.1  # of the batch cap: the delay that a late job accepts so that others can ride along
-BACKLOG = 2  # batch caps by which a model's work is late when it counts as having fallen behind
+GRACE = 0.1  # of the batch cap: the delay that a late job accepts so that others can join its batch
+BACKLOG = 2  # a model has fallen behind when its work is late by this many batch caps
 
 
 class Urgency(enum.Enum):
-    FIRM = enum.auto()  # a listener is waiting
+    REQUIRED = enum.auto()  # a listener is waiting, so it runs even when late
     DROPPABLE = enum.auto()  # worthless once its deadline has passed
-    SPARE = enum.auto()  # takes what is left; deadlines only order it among its kind
+    BACKGROUND = (
+        enum.auto()
+    )  # takes the time that is left; deadlines only order it among other background jobs
 
 
-FIRM, DROPPABLE, SPARE = Urgency  # for the loops over jobs, where looking a member up would be half the work
+# For the loops over jobs, where looking a member up would be half the work.
+REQUIRED, DROPPABLE, BACKGROUND = Urgency
 
 
 @dataclass(slots=True, eq=False)
@@ -42,12 +48,12 @@ class Choice(NamedTuple):
     dropped: list[Job]
 
 
-def others_turn(jobs: Collection[Job], last: str, now: float, cap: float) -> list[Job]:
+def other_models_jobs(jobs: Collection[Job], last: str, now: float, cap: float) -> list[Job]:
     """Other models' jobs, if some are due and the `last` model served has fallen behind. Else none.
 
     Lateness alone would rank a backlog ahead of everything, and so pass it on to other models' callers.
     """
-    due = [job for job in jobs if job.start_by < now + cap and job.urgency is FIRM]
+    due = [job for job in jobs if job.start_by < now + cap and job.urgency is REQUIRED]
     behind = any(job.start_by < now - BACKLOG * cap and job.stage.model == last for job in due)
     if behind and any(job.stage.model != last for job in due):
         return [job for job in jobs if job.stage.model != last]
@@ -60,45 +66,50 @@ def choose(
     now: float,
     cap: float,
     max_rows: int,
-    spare_is_due: bool = False,
+    background_is_due: bool = False,
 ) -> Choice:
     """The batch to start at `now`, lasting at most `cap` seconds unless it is a single job.
 
-    `spare_is_due` says that spare work has waited its limit, and goes first this once.
+    `background_is_due` says that background work has waited its limit, and goes first this once.
     """
-    timed, spare, dropped = [], [], []
+    timed, background, dropped = [], [], []
     for job in sorted(jobs, key=attrgetter("start_by")):
-        if job.urgency is SPARE:
-            spare.append(job)
+        if job.urgency is BACKGROUND:
+            background.append(job)
         elif job.urgency is DROPPABLE and job.deadline < now:
             dropped.append(job)
         else:
             timed.append(job)
-    if not timed and not spare:
+    if not timed and not background:
         return Choice([], dropped)
 
-    if spare and (spare_is_due or not timed):
-        return Choice(_fill(spare[0], (*spare, *timed), costs, now, cap, cap, max_rows), dropped)
+    if background and (background_is_due or not timed):
+        return Choice(_fill(background[0], (*background, *timed), costs, now, cap, cap, max_rows), dropped)
 
-    firm = [job for job in timed if job.urgency is FIRM]
+    required = [job for job in timed if job.urgency is REQUIRED]
     # Admitted callers keep their audio: those who would hear a gap after one more batch go first.
-    at_risk = sorted((job for job in firm if job.gap_at < now + cap), key=attrgetter("gap_at"))
+    at_risk = sorted((job for job in required if job.gap_at < now + cap), key=attrgetter("gap_at"))
     head = (at_risk or timed)[0]
-    if firm and not at_risk and firm[0].start_by < now + costs[head.stage].of(head.size):
-        head = firm[0]  # a droppable job may not make a firm one late
+    if required and not at_risk and required[0].start_by < now + costs[head.stage].of(head.size):
+        head = required[0]  # a droppable job may not make a required one late
     alone = costs[head.stage].of(head.size)
 
     def within(slack: float) -> float:
+        """How long the batch may last if it can end `slack` seconds later than its first job alone."""
         return min(alone + max(slack, GRACE * cap), cap)
 
-    rival = next((job.start_by for job in firm if job.stage is not head.stage), math.inf)
-    # Small batches for the sake of the oldest partial would only put all the others further behind.
-    kin = next((job.start_by for job in (*at_risk[:1], *firm) if job.stage is head.stage), math.inf)
-    room = within(min(kin, rival - alone) - now)
-    # Jobs that are all late gain nothing by taking turns, unless that saves the first from a gap.
+    other_stage_deadline = next((job.start_by for job in required if job.stage is not head.stage), math.inf)
+    # Only required jobs limit the batch: keeping it small for the oldest partial would delay all the others.
+    same_stage_deadline = next(
+        (job.start_by for job in (*at_risk[:1], *required) if job.stage is head.stage), math.inf
+    )
+    room = within(min(same_stage_deadline, other_stage_deadline - alone) - now)
+    # Late jobs may fill the whole batch, unless a shorter one saves the first listener from a gap.
     late_room = within(head.gap_at - now) if head.gap_at >= now else cap
     others = [job for job in timed if job.gap_at >= now + cap]
-    return Choice(_fill(head, (*at_risk, *others, *spare), costs, now, room, late_room, max_rows), dropped)
+    return Choice(
+        _fill(head, (*at_risk, *others, *background), costs, now, room, late_room, max_rows), dropped
+    )
 
 
 def first_come(jobs: Sequence[Job], costs: Costs, now: float, cap: float, max_rows: int) -> Choice:
@@ -117,7 +128,7 @@ def _fill(
             break
         if job.stage is not stage or job is head or size + job.size > stage.max_size:
             continue
-        late = job.urgency is FIRM and job.start_by <= now
+        late = job.urgency is REQUIRED and job.start_by <= now
         if cost.of(size + job.size) <= (late_room if late else room):
             batch.append(job)
             size += job.size

@@ -11,7 +11,7 @@ from antiphon.engine import metrics
 from antiphon.engine.ipc.messages import BatchRecord, StageTotals
 from antiphon.engine.scheduling import policy
 from antiphon.engine.scheduling.costs import Cost
-from antiphon.engine.scheduling.policy import DROPPABLE, FIRM, SPARE, Job, Urgency
+from antiphon.engine.scheduling.policy import BACKGROUND, DROPPABLE, REQUIRED, Job, Urgency
 from antiphon.engine.scheduling.stages import Stage, Step
 from antiphon.engine.scheduling.tuning import Tuning
 from antiphon.errors import AntiphonError, Unavailable, place_of
@@ -61,9 +61,9 @@ class _Queue:
 
     ready: dict[Job, Task] = field(default_factory=dict)
     retries: deque[Batch] = field(default_factory=deque)
-    spare_served_at: float = -math.inf
+    background_served_at: float = -math.inf
     last_model: str = ""
-    turn_end: float = 0.0  # until when that model gives way to others, if it has fallen behind
+    yields_until: float = 0.0  # until when that model gives way to others, if it has fallen behind
     load: float = 0.0
     load_at: float = 0.0
 
@@ -91,7 +91,7 @@ class Scheduler:
 
     def hurry(self, task: Task) -> None:
         """Make the task due now."""
-        task.urgency, task.deadline = FIRM, min(task.deadline, self._now())
+        task.urgency, task.deadline = REQUIRED, min(task.deadline, self._now())
         if self._withdraw(task):
             self._enqueue(task)
 
@@ -106,25 +106,27 @@ class Scheduler:
         queue, tuning = self._queues[lane], self.tuning
         if queue.retries:
             return queue.retries.popleft()
-        if not any(job.urgency is SPARE for job in queue.ready):
-            queue.spare_served_at = start
-        spare_is_due = start - queue.spare_served_at > tuning.patience_seconds
-        cap, in_turn = tuning.cap(lane), start < queue.turn_end
-        others = policy.others_turn(queue.ready, queue.last_model, start, cap) if in_turn else []
+        if not any(job.urgency is BACKGROUND for job in queue.ready):
+            queue.background_served_at = start
+        background_is_due = start - queue.background_served_at > tuning.background_wait_seconds
+        cap, yielding = tuning.cap(lane), start < queue.yields_until
+        others = policy.other_models_jobs(queue.ready, queue.last_model, start, cap) if yielding else []
         rows = tuning.max_batch_rows
         if tuning.first_come:
             jobs, dropped = policy.first_come(list(queue.ready), self.costs, start, cap, rows)
         else:
-            jobs, dropped = policy.choose(others or queue.ready, self.costs, start, cap, rows, spare_is_due)
+            jobs, dropped = policy.choose(
+                others or queue.ready, self.costs, start, cap, rows, background_is_due
+            )
         batch = self._take(queue, jobs, start) if jobs else None
         if batch and not others:
             queue.last_model = batch.stage.model
-            queue.turn_end = start + self.costs[batch.stage].of(batch.size) + cap
+            queue.yields_until = start + self.costs[batch.stage].of(batch.size) + cap
         for job in dropped:
-            if victim := queue.ready.get(job):  # an earlier victim's stream may have cancelled it
+            if task := queue.ready.get(job):  # dropping an earlier job may have cancelled it
                 self.totals[job.stage.name].dropped += 1
                 metrics.DROPPED.labels(job.stage.name).inc()
-                self.cancel(victim)
+                self.cancel(task)
         return batch
 
     def complete(self, batch: Batch, outputs: Sequence[Any], seconds: float) -> None:
@@ -144,7 +146,7 @@ class Scheduler:
 
     def _take(self, queue: _Queue, jobs: list[Job], start: float) -> Batch:
         head = jobs[0]
-        batch = Batch(head.stage, [], [], None if head.urgency is SPARE else head.start_by - start)
+        batch = Batch(head.stage, [], [], None if head.urgency is BACKGROUND else head.start_by - start)
         # What is due now cannot be on time, so it counts as missed after the two batches in its way.
         overdue = start - 2 * self.tuning.cap(head.stage.lane)
         for job in jobs:
@@ -153,8 +155,8 @@ class Scheduler:
             task.job, task.begun = None, True
             batch.tasks.append(task)
             batch.steps.append(task.step)
-            if job.urgency is SPARE:
-                queue.spare_served_at = start
+            if job.urgency is BACKGROUND:
+                queue.background_served_at = start
             elif job.gap_at < start or job.deadline < overdue:
                 batch.missed += 1
         batch.waited = start - min(task.queued_at for task in batch.tasks)
@@ -183,7 +185,7 @@ class Scheduler:
         assert step
         if urgency is DROPPABLE and task.begun:
             # Its state is half updated, so it runs to the end, but behind whatever was due before.
-            urgency, deadline = FIRM, max(deadline, self._now())
+            urgency, deadline = REQUIRED, max(deadline, self._now())
         needs = self.costs[step.stage].of(step.size)
         if step.then:
             needs += self.costs[step.then[0]].of(step.then[1])
@@ -228,9 +230,9 @@ class Scheduler:
 
         # A device that runs small batches is always busy and far from full, so time alone is no measure.
         used = min(self.costs[stage].in_full_batches(size, self.tuning.cap(stage.lane)), seconds)
-        firm = sum(task.urgency is FIRM for task in batch.tasks) / rows
+        required = sum(task.urgency is REQUIRED for task in batch.tasks) / rows
         queue = self._queues[stage.lane]
-        queue.load = min(queue.load_now(now) - firm * math.expm1(-used / LOAD_SECONDS), 1.0)
+        queue.load = min(queue.load_now(now) - required * math.expm1(-used / LOAD_SECONDS), 1.0)
         queue.load_at = now
 
 

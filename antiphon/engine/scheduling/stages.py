@@ -7,7 +7,7 @@ result. The scheduler runs the steps of many callers as one batch:
         plan = yield Step(self.plan, (phonemes, voice, speed), size=len(phonemes))
         yield (yield Step(self.vocode, plan, size=plan.frames))
 
-Generators run on the engine's event loop, so they only keep books; stages do the computing. A
+Generators run on the engine's event loop, so they only track state; stages do the computing. A
 cancelled generator is closed once its step in flight has ended, so `with` and `finally` free state.
 """
 

@@ -24,6 +24,6 @@ class Tuning:
         return 4 + 4 * self.batch_seconds
 
     @property
-    def patience_seconds(self) -> float:
-        """Spare work waits no longer than this between batches, which gives it about a tenth."""
+    def background_wait_seconds(self) -> float:
+        """Background work waits no longer than this between batches, which gives it about a tenth."""
         return 9 * self.batch_seconds

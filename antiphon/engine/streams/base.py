@@ -10,23 +10,23 @@ from antiphon.errors import AntiphonError, InvalidInput
 
 
 @dataclass(frozen=True)
-class Port:
-    """A stream's place in the engine."""
+class StreamContext:
+    """What the engine gives a new stream."""
 
     id: int
     scheduler: Scheduler
     clock: Clock
     send: Callable[[m.Event], None]
-    forget: Callable[[int], object]
+    forget: Callable[[int], object]  # removes the stream from its connection, by id
 
 
 class Stream:
     """Ends once: with `Done`, with `Failed`, or silently when cancelled."""
 
-    def __init__(self, port: Port) -> None:
-        self.id, self.scheduler, self.clock = port.id, port.scheduler, port.clock
+    def __init__(self, context: StreamContext) -> None:
+        self.id, self.scheduler, self.clock = context.id, context.scheduler, context.clock
         self.closed = False
-        self._port = port
+        self._context = context
 
     def handle(self, request: m.Request) -> None:
         raise InvalidInput(f"This stream takes no {type(request).__name__}.")
@@ -36,7 +36,7 @@ class Stream:
 
     def send(self, event: m.Event) -> None:
         if not self.closed:
-            self._port.send(event)
+            self._context.send(event)
 
     def succeed(self) -> None:
         self.send(m.Done(self.id))
@@ -49,5 +49,5 @@ class Stream:
     def close(self) -> None:
         if not self.closed:
             self.closed = True
-            self._port.forget(self.id)
+            self._context.forget(self.id)
             self.release()

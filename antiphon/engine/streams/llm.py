@@ -7,12 +7,12 @@ from concurrent.futures import Executor
 from antiphon.engine.interfaces import ChatModel
 from antiphon.engine.ipc import messages as m
 from antiphon.engine.scheduling.scheduler import explain
-from antiphon.engine.streams.base import Port, Stream
+from antiphon.engine.streams.base import Stream, StreamContext
 
 
 class ChattingStream(Stream):
-    def __init__(self, port: Port, request: m.Chat, model: ChatModel, threads: Executor) -> None:
-        super().__init__(port)
+    def __init__(self, context: StreamContext, request: m.Chat, model: ChatModel, threads: Executor) -> None:
+        super().__init__(context)
         self._loop = asyncio.get_running_loop()
         self._job = threads.submit(self._generate, request, model)
 

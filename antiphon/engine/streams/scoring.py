@@ -6,7 +6,7 @@ from antiphon.audio import to_samples
 from antiphon.engine.interfaces import VAD_WINDOW, Samples, VoiceDetector
 from antiphon.engine.scheduling.policy import Urgency
 from antiphon.engine.scheduling.scheduler import Task
-from antiphon.engine.streams.base import Port, Stream
+from antiphon.engine.streams.base import Stream, StreamContext
 
 MAX_BACKLOG_SECONDS = 600
 WINDOW_BYTES = 2 * VAD_WINDOW
@@ -15,8 +15,8 @@ WINDOW_BYTES = 2 * VAD_WINDOW
 class ScoringStream(Stream):
     """Has its audio scored in order, by one task at a time."""
 
-    def __init__(self, port: Port, detector: VoiceDetector) -> None:
-        super().__init__(port)
+    def __init__(self, context: StreamContext, detector: VoiceDetector) -> None:
+        super().__init__(context)
         self.unscored = bytearray()  # including what is being scored
         self.scoring: Task | None = None
         self._detection = detector.open()

@@ -7,7 +7,7 @@ from antiphon.engine.interfaces import Recogniser, Samples, VoiceDetector
 from antiphon.engine.ipc import messages as m
 from antiphon.engine.scheduling.policy import Urgency
 from antiphon.engine.scheduling.scheduler import Task
-from antiphon.engine.streams.base import Port
+from antiphon.engine.streams.base import StreamContext
 from antiphon.engine.streams.scoring import MAX_BACKLOG_SECONDS, WINDOW_BYTES, ScoringStream
 from antiphon.engine.streams.segments import Segmenter
 from antiphon.engine.streams.transcribing import Transcriber
@@ -30,10 +30,12 @@ def stride(model: Recogniser) -> int:
 
 
 class ListeningStream(ScoringStream):
-    def __init__(self, port: Port, request: m.Listen, model: Recogniser, detector: VoiceDetector) -> None:
-        super().__init__(port, detector)
+    def __init__(
+        self, context: StreamContext, request: m.Listen, model: Recogniser, detector: VoiceDetector
+    ) -> None:
+        super().__init__(context, detector)
         self._request, self._model, self._stride = request, model, stride(model)
-        self._urgency = Urgency.FIRM if request.live else Urgency.SPARE
+        self._urgency = Urgency.REQUIRED if request.live else Urgency.BACKGROUND
         self._segmenter = Segmenter(model.max_seconds)
         self._transcribers: deque[Transcriber] = deque()
         self._settled_count = 0  # words of finished segments that have been sent

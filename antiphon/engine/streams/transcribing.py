@@ -64,7 +64,7 @@ class Transcriber:
         if not self._task:
             if not self.settled:
                 self._start(True, urgency, within)
-        elif urgency is Urgency.FIRM and (within == 0 or self._task.urgency is Urgency.DROPPABLE):
+        elif urgency is Urgency.REQUIRED and (within == 0 or self._task.urgency is Urgency.DROPPABLE):
             self._scheduler.hurry(self._task)
 
     def close(self) -> None:

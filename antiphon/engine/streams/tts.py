@@ -10,18 +10,20 @@ from antiphon.engine.interfaces import Pcm, Synthesiser
 from antiphon.engine.ipc import messages as m
 from antiphon.engine.scheduling.policy import Urgency
 from antiphon.engine.scheduling.scheduler import Task
-from antiphon.engine.streams.base import Port, Stream
+from antiphon.engine.streams.base import Stream, StreamContext
 from antiphon.engine.streams.trimming import Trimmer
 from antiphon.errors import Overloaded
 
 MAX_WAITING_PIECES = 4096
-STANDALONE_WIDTH = 32  # pieces of one text in progress at once, so that it fills batches by itself
+STANDALONE_PIECES = 32  # pieces of one text in progress at once, so that it fills batches by itself
 PHONEMES_PER_SECOND = 15
 NETWORK_SECONDS = 0.15  # allowed for audio to reach its listener
 
 
 @dataclass(eq=False)
-class _Piece:
+class _Synthesis:
+    """One piece of text that is being synthesised, or whose audio waits to be sent."""
+
     index: int
     pause: float
     begun_at: float
@@ -31,15 +33,15 @@ class _Piece:
 
 
 class SpeakingStream(Stream):
-    def __init__(self, port: Port, request: m.Speak, model: Synthesiser) -> None:
-        super().__init__(port)
+    def __init__(self, context: StreamContext, request: m.Speak, model: Synthesiser) -> None:
+        super().__init__(context)
         self._request, self._model = request, model
         self._waiting: deque[m.Say] = deque()
-        self._active: deque[_Piece] = deque()
+        self._active: deque[_Synthesis] = deque()
         self._begun = 0
         self._finished = False
-        self._dry_at: float | None = None  # when all that was sent will have been played
-        self._resting = False
+        self._playback_ends_at: float | None = None  # when all that was sent will have been played
+        self._paused = False
         self._standalone_due = self.clock.now()
 
     def handle(self, request: m.Request) -> None:
@@ -60,52 +62,52 @@ class SpeakingStream(Stream):
                 self.scheduler.cancel(piece.task)
 
     def _proceed(self) -> None:
-        width = 1 if self._request.live else STANDALONE_WIDTH
-        while self._waiting and len(self._active) < width and not self.closed and not self._rests():
+        at_once = 1 if self._request.live else STANDALONE_PIECES
+        while self._waiting and len(self._active) < at_once and not self.closed and not self._is_far_ahead():
             self._begin(self._waiting.popleft())
         if self._finished and not self._waiting and not self._active:
             self.succeed()
 
-    def _rests(self) -> bool:
-        """Whether the listener has enough to play. If so, a timer ends the rest."""
-        if self._request.live and self._dry_at is not None and not self._resting:
-            surplus = self._dry_at - self.clock.now() - self.scheduler.tuning.lead_seconds
+    def _is_far_ahead(self) -> bool:
+        """Whether the listener has enough to play. If so, synthesis pauses until a timer resumes it."""
+        if self._request.live and self._playback_ends_at is not None and not self._paused:
+            surplus = self._playback_ends_at - self.clock.now() - self.scheduler.tuning.lead_seconds
             if surplus > 0.01:
-                self._resting = True
-                self.clock.after(surplus, self._wake)
-        return self._resting
+                self._paused = True
+                self.clock.after(surplus, self._resume)
+        return self._paused
 
-    def _wake(self) -> None:
-        self._resting = False
+    def _resume(self) -> None:
+        self._paused = False
         self._proceed()
 
     def _begin(self, say: m.Say) -> None:
-        request, piece = self._request, _Piece(self._begun, say.pause, self.clock.now())
+        request, piece = self._request, _Synthesis(self._begun, say.pause, self.clock.now())
         self._begun += 1
         work = self._model.speak(say.phonemes, request.voice, request.speed)
-        ended, heard = partial(self._ended, piece), partial(self._heard, piece)
+        ended, received = partial(self._ended, piece), partial(self._received, piece)
         if request.live:
-            piece.task = Task(work, Urgency.FIRM, self.clock.now(), ended, heard)
+            piece.task = Task(work, Urgency.REQUIRED, self.clock.now(), ended, received)
             self._follow_playback(piece.task)
         else:
             # Ordered as if played, so that a short request overtakes the tail of a long one.
-            piece.task = Task(work, Urgency.SPARE, self._standalone_due, ended, heard)
+            piece.task = Task(work, Urgency.BACKGROUND, self._standalone_due, ended, received)
             self._standalone_due += len(say.phonemes) / PHONEMES_PER_SECOND
         self._active.append(piece)
         self.scheduler.start(piece.task)
 
     def _follow_playback(self, task: Task) -> None:
-        if self._dry_at is not None:
+        if self._playback_ends_at is not None:
             task.gap_after = self.scheduler.tuning.batch_seconds
-            task.deadline = max(self._dry_at, self.clock.now()) - NETWORK_SECONDS - task.gap_after
+            task.deadline = max(self._playback_ends_at, self.clock.now()) - NETWORK_SECONDS - task.gap_after
 
-    def _heard(self, piece: _Piece, pcm: Pcm) -> None:
+    def _received(self, piece: _Synthesis, pcm: Pcm) -> None:
         piece.chunks.append(piece.trimmer.push(pcm).tobytes())
         self._deliver()
         if self._request.live and piece.task:
             self._follow_playback(piece.task)
 
-    def _ended(self, piece: _Piece, task: Task) -> None:
+    def _ended(self, piece: _Synthesis, task: Task) -> None:
         piece.task = None
         if task.error:
             self.fail(task.error)
@@ -126,10 +128,12 @@ class SpeakingStream(Stream):
             if self._active or self._waiting or not self._finished:
                 self._play(bytes(2 * round(piece.pause * SPEAK_RATE)), piece)
 
-    def _play(self, pcm: bytes, piece: _Piece) -> None:
+    def _play(self, pcm: bytes, piece: _Synthesis) -> None:
         if pcm:
             now = self.clock.now()
-            if self._request.live and self._dry_at is not None and self._dry_at < now:
-                metrics.UNDERRUNS.labels("synthesis" if piece.begun_at < self._dry_at else "text").inc()
-            self._dry_at = max(self._dry_at or 0.0, now) + len(pcm) / 2 / SPEAK_RATE
+            if self._request.live and self._playback_ends_at is not None and self._playback_ends_at < now:
+                metrics.UNDERRUNS.labels(
+                    "synthesis" if piece.begun_at < self._playback_ends_at else "text"
+                ).inc()
+            self._playback_ends_at = max(self._playback_ends_at or 0.0, now) + len(pcm) / 2 / SPEAK_RATE
             self.send(m.Audio(self.id, pcm, piece.index))

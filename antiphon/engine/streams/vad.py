@@ -5,7 +5,7 @@ from antiphon.engine.interfaces import VAD_WINDOW, Samples, TurnModel
 from antiphon.engine.ipc import messages as m
 from antiphon.engine.scheduling.policy import Urgency
 from antiphon.engine.scheduling.scheduler import Task
-from antiphon.engine.streams.base import Port, Stream
+from antiphon.engine.streams.base import Stream, StreamContext
 from antiphon.engine.streams.scoring import MAX_BACKLOG_SECONDS, WINDOW_BYTES, ScoringStream
 from antiphon.errors import InvalidInput, Overloaded
 
@@ -31,14 +31,14 @@ class DetectingStream(ScoringStream):
 
     def _score_all(self) -> None:
         if self.unscored and not self.scoring:
-            self.score(len(self.unscored) // WINDOW_BYTES, Urgency.FIRM, 0)
+            self.score(len(self.unscored) // WINDOW_BYTES, Urgency.REQUIRED, 0)
 
 
 class JudgingStream(Stream):
     """Gives one Verdict, or none if the model had no time for it."""
 
-    def __init__(self, port: Port, request: m.Judge, model: TurnModel) -> None:
-        super().__init__(port)
+    def __init__(self, context: StreamContext, request: m.Judge, model: TurnModel) -> None:
+        super().__init__(context)
         work = model.judge(to_samples(request.pcm))
         self._task = Task(work, Urgency.DROPPABLE, self.clock.now() + VERDICT_SECONDS, self._judged)
         self.scheduler.start(self._task)

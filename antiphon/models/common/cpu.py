@@ -9,7 +9,7 @@ _OMP_PAUSE_SOFT = 1
 _MADV_COLLAPSE = 25
 
 
-def settle() -> None:
+def tune_process() -> None:
     """Call after loading a model, on the thread that loaded it. Does nothing but on glibc."""
     if platform.libc_ver()[0] != "glibc":
         return

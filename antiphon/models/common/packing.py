@@ -21,7 +21,7 @@ def as_pcm(samples: Tensor) -> Tensor:
 
 
 @dataclass(frozen=True)
-class Batch:
+class PackedBatch:
     """Where each sequence lies. There is a spare row before the first, after the last and between each."""
 
     starts: NDArray[np.int64]  # [slots]; unused slots are empty and start after the rest
@@ -63,7 +63,7 @@ class Buckets:
         room = self.max_rows - self.max_sequences - 1
         return Stage(name, launch, self.max_sequences, room, lane=lane, overlaps=graphs.overlaps)
 
-    def fit(self, lengths: Sequence[int], at_least: int = 0) -> Batch:
+    def fit(self, lengths: Sequence[int], at_least: int = 0) -> PackedBatch:
         ends = np.cumsum([1, *(length + 1 for length in lengths)])
         rows, slots = max(int(ends[-1]), at_least), len(lengths)
         if self.sizes:
@@ -71,7 +71,7 @@ class Buckets:
             slots = max(slots, min(rows // self.rows_per_slot, self.max_sequences))
         starts, padded = np.full(slots, ends[-1], np.int64), np.zeros(slots, np.int64)
         starts[: len(lengths)], padded[: len(lengths)] = ends[:-1], lengths
-        return Batch(starts, padded, rows)
+        return PackedBatch(starts, padded, rows)
 
     def stretch(
         self,
@@ -79,7 +79,7 @@ class Buckets:
         durations: Sequence[NDArray[np.int32]],
         rows_per_token: int,
         at_least: int = 0,
-    ) -> tuple[Batch, Arrays]:
+    ) -> tuple[PackedBatch, Arrays]:
         """A batch in which each token lasts for its duration. The device does the repeating.
 
         The arrays are starts, lengths, each row's token, and `features` [rows / rows_per_token, ...].

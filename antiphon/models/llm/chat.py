@@ -46,10 +46,10 @@ class Prompter:
         names = {name: token for name, token in settings.items() if name.endswith("_token")}
         self._template = environment.from_string(settings["chat_template"], names)
 
-    def tokens(self, messages: Messages, *, ask: bool = True) -> list[str]:
+    def tokens(self, messages: Messages, *, add_generation_prompt: bool = True) -> list[str]:
         # The template sees only placeholders, so every special token in its output is its own.
         blanks = [{"role": message["role"], "content": f"\0{i}\0"} for i, message in enumerate(messages)]
-        rendered = self._template.render(messages=blanks, add_generation_prompt=ask)
+        rendered = self._template.render(messages=blanks, add_generation_prompt=add_generation_prompt)
         tokens = []
         for part in self._markup.split(rendered):
             if part in self.special:
@@ -120,7 +120,7 @@ class Chat:
     def _cached_start(self, messages: Messages, prompt: list[str]) -> list[str]:
         """The instructions at the start of `prompt`, if there is room to keep what is made of them."""
         instructions = _instructions(messages)
-        start = self.prompter.tokens(instructions, ask=False) if instructions else []
+        start = self.prompter.tokens(instructions, add_generation_prompt=False) if instructions else []
         with self._caching:
             cached = self._cached | {tuple(start)}
             if prompt[: len(start)] != start or sum(map(len, cached)) > _CACHED_TOKENS:

@@ -21,7 +21,7 @@ def offer(simulation, callers, over_seconds, talk=True):
 
     def call():
         before = len(admission.started_at)
-        simulation.peer.handle(m.Call(simulation.listen().id))
+        simulation.connection.handle(m.Admit(simulation.listen().id))
         if len(admission.started_at) > before and talk:
             simulation.clock.after(chance.uniform(0, 12), take_turn)
 
@@ -35,7 +35,7 @@ def offer(simulation, callers, over_seconds, talk=True):
 def simulation():
     simulation = gpu()
     # As at start-up, the estimate is of a turn that shares no batch.
-    simulation.engine.admission = Admission(max_load=0.8, assured_calls=8, turn_cost=0.028)
+    simulation.engine.admission = Admission(max_load=0.8, min_calls=8, turn_cost=0.028)
     return simulation
 
 
@@ -59,8 +59,8 @@ def test_quiet_calls_leave_room_for_more(simulation):
 
 
 def test_a_place_comes_back_when_its_call_ends(simulation):
-    simulation.engine.admission = Admission(max_load=0.01, assured_calls=1, turn_cost=1)
+    simulation.engine.admission = Admission(max_load=0.01, min_calls=1, turn_cost=1)
     first, second, third = (simulation.listen() for _ in range(3))
-    for request in (m.Call(first.id), m.Call(second.id), m.Cancel(first.id), m.Call(third.id)):
-        simulation.peer.handle(request)
+    for request in (m.Admit(first.id), m.Admit(second.id), m.Cancel(first.id), m.Admit(third.id)):
+        simulation.connection.handle(request)
     assert (first.error, second.error, third.error) == (None, m.BUSY, None)

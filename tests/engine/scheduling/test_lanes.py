@@ -16,7 +16,7 @@ async def run_steps(*steps):
     with local.running(Models(), Tuning()) as (engine, _):
         futures = [asyncio.get_running_loop().create_future() for _ in steps]
         for step, future in zip(steps, futures, strict=True):
-            engine.scheduler.start(Task(work(step), Urgency.FIRM, 0, future.set_result))
+            engine.scheduler.start(Task(work(step), Urgency.REQUIRED, 0, future.set_result))
         return await asyncio.gather(*futures)
 
 

@@ -11,7 +11,7 @@ COSTS = {LISTEN: Cost(1, 0.5), SPEAK: Cost(2, 1)}
 CAP = 30
 
 
-def job(stage, deadline, size=1, urgency=Urgency.FIRM):
+def job(stage, deadline, size=1, urgency=Urgency.REQUIRED):
     return Job(stage, size, urgency, deadline, deadline - COSTS[stage].of(size))
 
 
@@ -27,8 +27,8 @@ jobs = st.lists(
 
 
 @given(jobs, st.booleans())
-def test_a_batch_keeps_every_bound_and_the_device_never_idles(ready, spare_is_due):
-    batch, dropped = choose(ready, COSTS, 0, CAP, 4, spare_is_due)
+def test_a_batch_keeps_every_bound_and_the_device_never_idles(ready, background_is_due):
+    batch, dropped = choose(ready, COSTS, 0, CAP, 4, background_is_due)
     assert set(dropped) == {each for each in ready if each.urgency is Urgency.DROPPABLE and each.deadline < 0}
     assert bool(batch) == (len(dropped) < len(ready))
     assert len(set(batch) - set(dropped)) == len(batch) <= 4
@@ -49,9 +49,9 @@ def test_filling_stops_where_the_head_would_be_late():
 
 
 def test_filling_stops_where_another_stage_would_be_late():
-    head, filler, rival = job(SPEAK, 25, size=15), job(SPEAK, 90, size=5), job(LISTEN, 20)
+    head, filler, other_stage = job(SPEAK, 25, size=15), job(SPEAK, 90, size=5), job(LISTEN, 20)
     assert batch_of(head, filler) == [head, filler]
-    assert batch_of(head, filler, rival) == [head]
+    assert batch_of(head, filler, other_stage) == [head]
 
 
 def test_jobs_that_are_all_due_now_share_a_batch():
@@ -61,7 +61,7 @@ def test_jobs_that_are_all_due_now_share_a_batch():
 
 def test_a_partial_never_makes_a_firm_job_late():
     partial = job(LISTEN, 1, size=20, urgency=Urgency.DROPPABLE)
-    assert batch_of(partial, firm := job(SPEAK, 8)) == [firm]
+    assert batch_of(partial, required := job(SPEAK, 8)) == [required]
     assert batch_of(partial, job(SPEAK, 30)) == [partial]
 
 
@@ -72,9 +72,9 @@ def test_a_backlog_of_partials_gets_full_batches_unless_a_final_is_near():
 
 
 def test_spare_work_goes_last_until_it_is_due():
-    spare, firm = job(SPEAK, -100, urgency=Urgency.SPARE), job(LISTEN, 50)
-    assert batch_of(spare, firm) == [firm]
-    assert batch_of(spare, firm, spare_is_due=True) == [spare]
+    background, required = job(SPEAK, -100, urgency=Urgency.BACKGROUND), job(LISTEN, 50)
+    assert batch_of(background, required) == [required]
+    assert batch_of(background, required, background_is_due=True) == [background]
 
 
 @given(st.floats(0, 1), st.floats(0.001, 1))

@@ -129,7 +129,7 @@ def test_a_cancelled_slot_is_freed_only_after_its_job_in_flight():
     simulation.run(0.001)
     queued = simulation.reply([5])
     for listener in (flying, queued):
-        simulation.peer.handle(m.Cancel(listener.id))
+        simulation.connection.handle(m.Cancel(listener.id))
     assert simulation.model.slots.free == 2
     simulation.run(1)
     assert simulation.model.slots.free == 3
@@ -145,7 +145,7 @@ def test_random_joins_and_cancels_leak_nothing_and_spare_the_rest(seed):
         if chance.random() < 0.4:
             cancel = m.Cancel(listener.id)
             simulation.clock.after(
-                chance.expovariate(50), lambda cancel=cancel: simulation.peer.handle(cancel)
+                chance.expovariate(50), lambda cancel=cancel: simulation.connection.handle(cancel)
             )
         else:
             kept.append((listener, sum(seconds)))

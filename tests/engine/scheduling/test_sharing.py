@@ -36,10 +36,10 @@ class Shared(Simulation):
 
     def ask(self, model, seconds, live=True):
         listener = self.listen()
-        self.peer.handle(m.Speak(listener.id, model, "", 1.0, live))
+        self.connection.handle(m.Speak(listener.id, model, "", 1.0, live))
         for length in seconds:
-            self.peer.handle(m.Say(listener.id, "a" * round(length * PHONEMES_PER_SECOND), 0.0))
-        self.peer.handle(m.Finish(listener.id))
+            self.connection.handle(m.Say(listener.id, "a" * round(length * PHONEMES_PER_SECOND), 0.0))
+        self.connection.handle(m.Finish(listener.id))
         return listener
 
     def converse(self, model, callers):

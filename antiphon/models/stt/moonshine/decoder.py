@@ -16,7 +16,7 @@ from antiphon.models.common.linear import pad_columns
 from antiphon.models.common.paged import PAGE, Cache, Tiling, stack_tables
 from antiphon.models.stt.moonshine.checkpoint import Config
 from antiphon.models.stt.moonshine.sizing import Sizing
-from antiphon.models.stt.moonshine.weights import Weights
+from antiphon.models.stt.moonshine.tensors import MoonshineTensors
 
 # After the check, in one call. A partial adds a token or two, revises about as many, and then ends.
 STEPS = 4
@@ -42,7 +42,7 @@ class Draft:
 
 
 class _Layer:
-    def __init__(self, weights: Weights) -> None:
+    def __init__(self, weights: MoonshineTensors) -> None:
         self.own_gain = weights["input_layernorm.weight"]
         self.project = weights.linear(*(f"self_attn.{part}_proj" for part in "qkv"))
         self.own_mix = weights.linear("self_attn.o_proj")
@@ -55,7 +55,7 @@ class _Layer:
 
 class Decoder:
     def __init__(
-        self, config: Config, weights: Weights, sizing: Sizing, cache: Cache, choose: Choose
+        self, config: Config, weights: MoonshineTensors, sizing: Sizing, cache: Cache, choose: Choose
     ) -> None:
         own, rope = weights.under("decoder"), config.rope_parameters
         self._config, self._sizing, self._cache, self._choose = config, sizing, cache, choose

@@ -22,7 +22,7 @@ from antiphon.models.common.linear import Linear, aligned, pad_columns
 from antiphon.models.common.paged import PAGE, Cache, Tiling, pages_for, stack_tables
 from antiphon.models.stt.moonshine.checkpoint import HOP, HOPS_PER_FRAME, TAPS, Config
 from antiphon.models.stt.moonshine.sizing import FRAME, Sizing
-from antiphon.models.stt.moonshine.weights import Weights
+from antiphon.models.stt.moonshine.tensors import MoonshineTensors
 
 # The convolutions' tail: the samples before a frame's own hop that reach it. Starting each tile this
 # early costs a tenth of the front end, and leaves it with no state.
@@ -43,7 +43,7 @@ class Chunk:
 
 
 class _FrontEnd:
-    def __init__(self, weights: Weights) -> None:
+    def __init__(self, weights: MoonshineTensors) -> None:
         self._dtype = weights.dtype
         self._gain = weights["comp.log_k"].float().exp()
         self._hop = weights.linear("linear")
@@ -66,7 +66,7 @@ def _convolve(layer: Linear, hidden: Tensor) -> Tensor:
 
 
 class _Layer:
-    def __init__(self, weights: Weights, ahead: int, places: int) -> None:
+    def __init__(self, weights: MoonshineTensors, ahead: int, places: int) -> None:
         self.ahead = ahead
         self.attention_gain = weights["input_layernorm.gamma"] + 1
         self.query = weights.linear("self_attn.q_proj")
@@ -78,7 +78,7 @@ class _Layer:
 
 
 class Encoder:
-    def __init__(self, config: Config, weights: Weights, sizing: Sizing, cache: Cache) -> None:
+    def __init__(self, config: Config, weights: MoonshineTensors, sizing: Sizing, cache: Cache) -> None:
         stack, own, decoder = config.encoder_config, weights.under("encoder"), weights.under("decoder")
         self._sizing, self._cache = sizing, cache
         self.lookahead = stack.lookahead

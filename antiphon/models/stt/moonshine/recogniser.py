@@ -1,4 +1,4 @@
-"""Moonshine under the scheduler: the books of each segment, and the launch of a batch."""
+"""Moonshine under the scheduler: the state of each segment, and how a batch is launched."""
 
 from collections.abc import Sequence
 from contextlib import suppress
@@ -18,7 +18,7 @@ from antiphon.models.stt.moonshine.checkpoint import HOP, Checkpoint
 from antiphon.models.stt.moonshine.decoder import STEPS, Choose, Decoder, Draft, likeliest
 from antiphon.models.stt.moonshine.encoder import Chunk, Encoder
 from antiphon.models.stt.moonshine.sizing import FRAME, Sizing, token_limit
-from antiphon.models.stt.moonshine.weights import Weights
+from antiphon.models.stt.moonshine.tensors import MoonshineTensors
 
 Update: TypeAlias = tuple[Chunk | None, Draft | None]
 
@@ -41,7 +41,7 @@ class Moonshine:
         self.slots = Slots(sizing.segments, "places for speech recognition")
         self.pages = PagePool(sizing.pages, "pages of memory for speech recognition")
 
-        config, weights = self.config, Weights(checkpoint.tensors, sizing.device, sizing.dtype)
+        config, weights = self.config, MoonshineTensors(checkpoint.tensors, sizing.device, sizing.dtype)
         like = torch.empty(0, device=sizing.device, dtype=sizing.dtype)
         cache = Cache(
             sizing.pages, config.num_hidden_layers, config.num_attention_heads, config.head_dim, like
@@ -83,7 +83,7 @@ class Moonshine:
 
 
 class Segment:
-    """A `Recognition`. Its books change only once a step is done, so a call can be abandoned."""
+    """A `Recognition`. Its state changes only once a step is done, so a call can be abandoned."""
 
     def __init__(self, model: Moonshine) -> None:
         self._model = model

@@ -12,10 +12,10 @@ from antiphon.audio import to_pcm
 from antiphon.engine.interfaces import Pcm
 from antiphon.engine.scheduling.stages import Stage, Step, blocking
 from antiphon.models.catalog import VoiceModelSpec
-from antiphon.models.common.damage import blaming
+from antiphon.models.common.files import reading
 from antiphon.models.family import TtsFamily
 from antiphon.models.host import Host
-from antiphon.models.tts.kitten.prompt import Config, Speaker
+from antiphon.models.tts.kitten.prompt import Config, VoiceStyle
 
 _CUDA = "CUDAExecutionProvider"
 _TAIL = 5000  # samples that KittenTTS drops from the end of every piece
@@ -23,7 +23,7 @@ _TAIL = 5000  # samples that KittenTTS drops from the end of every piece
 
 class Kitten:
     def __init__(
-        self, name: str, session: onnxruntime.InferenceSession, speakers: dict[str, Speaker], lane: str
+        self, name: str, session: onnxruntime.InferenceSession, speakers: dict[str, VoiceStyle], lane: str
     ) -> None:
         self.device = "cuda" if _CUDA in session.get_providers() else "cpu"
         self.speakers, self._session = speakers, session
@@ -39,16 +39,17 @@ class Kitten:
 
 
 def load(spec: VoiceModelSpec, host: Host) -> Kitten:
-    with blaming(path := host.file(*spec.source("config.json"))):
+    with reading(path := host.file(*spec.source("config.json"))):
         config = msgspec.json.decode(path.read_bytes(), type=Config)
-    with blaming(path := host.file(*spec.source(config.voices))), np.load(path) as styles:
+    with reading(path := host.file(*spec.source(config.voices))), np.load(path) as styles:
         names = {voice: config.voice_aliases.get(voice, voice) for voice in spec.voices}
         speakers = {
-            voice: Speaker(styles[name], config.speed_priors.get(name, 1.0)) for voice, name in names.items()
+            voice: VoiceStyle(styles[name], config.speed_priors.get(name, 1.0))
+            for voice, name in names.items()
         }
     # Beside a GPU it has a lane of its own: a piece cannot be cut into steps, and outlasts a batch there.
     lane = host.lane if host.device == "cpu" else spec.id
-    with blaming(path := host.file(*spec.source(config.model_file))):
+    with reading(path := host.file(*spec.source(config.model_file))):
         model = Kitten(spec.id, _session(path, host.device), speakers, lane)
         model.synthesise([("Hello.", spec.voices[0], 1.0)])
     if model.device != host.device:

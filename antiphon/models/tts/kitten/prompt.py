@@ -32,7 +32,7 @@ class Config:
 
 
 @dataclass(frozen=True)
-class Speaker:
+class VoiceStyle:
     styles: NDArray[np.float32]  # a row for each length of text
     pace: float  # multiplies the speed
 

@@ -12,7 +12,7 @@ from antiphon.engine.interfaces import Pcm
 from antiphon.engine.scheduling.stages import MAIN_LANE, Collect, Step
 from antiphon.errors import InvalidInput
 from antiphon.models.common.graphs import Arrays, Graphs, ladder
-from antiphon.models.common.packing import Batch, Buckets
+from antiphon.models.common.packing import Buckets, PackedBatch
 from antiphon.models.common.weights import Weights
 from antiphon.models.tts.kokoro.layers import FRAME_SAMPLES, MAX_TOKENS, Sizes
 from antiphon.models.tts.kokoro.planner import Planner
@@ -32,7 +32,7 @@ CPU_BUCKETS = Buckets(1024, 16), Buckets(2048, 16)
 
 
 @dataclass(frozen=True)
-class Piece:
+class PlannerInput:
     tokens: NDArray[np.int64]
     style: NDArray[np.float32]
     speed: float
@@ -70,18 +70,20 @@ class Kokoro:
             plan = yield Step(self.plan, piece, len(piece.tokens), then=(self.vocode, expected))
             yield (yield Step(self.vocode, plan, int(plan.frames.sum())))
 
-    def piece(self, phonemes: str, voice: str, speed: float) -> Piece | None:
+    def piece(self, phonemes: str, voice: str, speed: float) -> PlannerInput | None:
         """The planner's input, or None if no symbol is in the vocabulary."""
         tokens = [self._vocabulary[symbol] for symbol in phonemes if symbol in self._vocabulary]
         if len(tokens) > MAX_TOKENS - 2:
             raise InvalidInput(f"Kokoro speaks at most {MAX_TOKENS - 2} phonemes at once, not {len(tokens)}.")
         if not tokens:
             return None
-        return Piece(np.array([_BOUNDARY, *tokens, _BOUNDARY]), self._voices[voice][len(tokens) - 1], speed)
+        return PlannerInput(
+            np.array([_BOUNDARY, *tokens, _BOUNDARY]), self._voices[voice][len(tokens) - 1], speed
+        )
 
     def warm_up(self) -> None:
         """Compile every kernel and capture every graph, so that no caller waits for either."""
-        piece = Piece(np.full(3, _BOUNDARY), next(iter(self._voices.values()))[0], 1.0)
+        piece = PlannerInput(np.full(3, _BOUNDARY), next(iter(self._voices.values()))[0], 1.0)
         for rows in reversed(self._tokens.sizes):
             self._plan_graphs.capture(self.planner, *self._pack_pieces([piece], rows)[1])
         plan = Plan(np.ones(3, np.int32), self._plan([piece])()[0].features, piece.style)
@@ -90,7 +92,7 @@ class Kokoro:
         self._vocode([plan])()
         torch.cuda.empty_cache()  # what the eager runs used
 
-    def _plan(self, pieces: Sequence[Piece]) -> Collect[Plan]:
+    def _plan(self, pieces: Sequence[PlannerInput]) -> Collect[Plan]:
         batch, arrays = self._pack_pieces(pieces)
         collect = self._plan_graphs.launch(self.planner, *arrays)
 
@@ -105,13 +107,13 @@ class Kokoro:
         collect = self._vocode_graphs.launch(self.vocoder, *arrays)
         return lambda: batch.split(collect()[0], FRAME_SAMPLES)
 
-    def _pack_pieces(self, pieces: Sequence[Piece], at_least: int = 0) -> tuple[Batch, Arrays]:
+    def _pack_pieces(self, pieces: Sequence[PlannerInput], at_least: int = 0) -> tuple[PackedBatch, Arrays]:
         batch = self._tokens.fit([len(piece.tokens) for piece in pieces], at_least)
         tokens = batch.by_row([piece.tokens for piece in pieces])
         styles, speeds = batch.by_slot([p.style for p in pieces]), batch.by_slot([p.speed for p in pieces])
         return batch, (batch.starts, batch.lengths, tokens, styles, speeds)
 
-    def _pack_plans(self, plans: Sequence[Plan], at_least: int = 0) -> tuple[Batch, Arrays]:
+    def _pack_plans(self, plans: Sequence[Plan], at_least: int = 0) -> tuple[PackedBatch, Arrays]:
         features, frames = [plan.features for plan in plans], [plan.frames for plan in plans]
         batch, arrays = self._frames.stretch(features, frames, _FRAMES_PER_FEATURE_ROW, at_least)
         return batch, (*arrays, batch.by_slot([plan.style for plan in plans]))

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from antiphon.engine.interfaces import Pcm
 from antiphon.engine.scheduling.stages import MAIN_LANE, Collect, Step
 from antiphon.models.common.graphs import Arrays, Graphs, ladder
-from antiphon.models.common.packing import Batch, Buckets
+from antiphon.models.common.packing import Buckets, PackedBatch
 from antiphon.models.common.weights import Weights
 from antiphon.models.tts.piper.flow import Flow
 from antiphon.models.tts.piper.planner import Planner
@@ -38,7 +38,7 @@ class Config:
 
 
 @dataclass(frozen=True)
-class Piece:
+class PlannerInput:
     tokens: NDArray[np.int64]
     speed: float
 
@@ -70,7 +70,7 @@ class Piper:
             for window in windows(latents):
                 yield (yield Step(self.vocode, window, len(window.latents)))
 
-    def piece(self, phonemes: str, speed: float) -> Piece | None:
+    def piece(self, phonemes: str, speed: float) -> PlannerInput | None:
         """The planner's input, or None if no symbol is known."""
         tokens = self._config.tokens
         symbols = [
@@ -79,11 +79,11 @@ class Piper:
         if not symbols:
             return None
         padded = [token for symbol in (START, *symbols) for token in (*tokens[symbol], *tokens[PAD])]
-        return Piece(np.array([*padded, *tokens[END]]), speed / self._config.length_scale)
+        return PlannerInput(np.array([*padded, *tokens[END]]), speed / self._config.length_scale)
 
     def warm_up(self) -> None:
         """Compile every kernel and capture every graph, so that no caller waits for either."""
-        piece = Piece(np.zeros(3, np.int64), 1.0)
+        piece = PlannerInput(np.zeros(3, np.int64), 1.0)
         plan = Plan(np.ones(3, np.int32), self._plan([piece])()[0].priors)
         window = next(windows(self._sample([plan])()[0]))
         self._vocode([window])()
@@ -94,7 +94,7 @@ class Piper:
             self._graphs.capture(self.planner, *self._pack_pieces([piece], rows)[1])
         torch.cuda.empty_cache()  # what the eager runs used
 
-    def _plan(self, pieces: Sequence[Piece]) -> Collect[Plan]:
+    def _plan(self, pieces: Sequence[PlannerInput]) -> Collect[Plan]:
         batch, arrays = self._pack_pieces(pieces)
         collect = self._graphs.launch(self.planner, *arrays)
         return lambda: list(map(Plan, *map(batch.split, collect())))
@@ -112,15 +112,15 @@ class Piper:
             for pcm, part in zip(batch.split(collect()[0], SAMPLES_PER_ROW), parts, strict=True)
         ]
 
-    def _pack_pieces(self, pieces: Sequence[Piece], at_least: int = 0) -> tuple[Batch, Arrays]:
+    def _pack_pieces(self, pieces: Sequence[PlannerInput], at_least: int = 0) -> tuple[PackedBatch, Arrays]:
         batch = self._tokens.fit([len(piece.tokens) for piece in pieces], at_least)
         tokens, speeds = batch.by_row([p.tokens for p in pieces]), batch.by_slot([p.speed for p in pieces])
         return batch, (batch.starts, batch.lengths, tokens, speeds)
 
-    def _pack_plans(self, plans: Sequence[Plan], at_least: int = 0) -> tuple[Batch, Arrays]:
+    def _pack_plans(self, plans: Sequence[Plan], at_least: int = 0) -> tuple[PackedBatch, Arrays]:
         return self._frames.stretch([p.priors for p in plans], [p.frames for p in plans], 1, at_least)
 
-    def _pack_windows(self, parts: Sequence[Window], at_least: int = 0) -> tuple[Batch, Arrays]:
+    def _pack_windows(self, parts: Sequence[Window], at_least: int = 0) -> tuple[PackedBatch, Arrays]:
         batch = self._frames.fit([len(part.latents) for part in parts], at_least)
         latents, wanted = batch.by_row([p.latents for p in parts]), batch.by_slot([p.wanted for p in parts])
         return batch, (batch.starts, batch.lengths, latents, wanted)

@@ -10,11 +10,11 @@ from safetensors.torch import load_file
 from tokenizers import Tokenizer
 from torch import Tensor
 
-from antiphon.models.common.damage import blaming
+from antiphon.models.common.files import reading
 from antiphon.models.tts.pocket import config as sizes
-from antiphon.models.tts.pocket import habits
+from antiphon.models.tts.pocket import variants
 from antiphon.models.tts.pocket.config import CONDITIONERS, Config, Shapes
-from antiphon.models.tts.pocket.habits import Habits
+from antiphon.models.tts.pocket.variants import Variant
 
 # Phonon is published under the names that it was trained with. These are Pocket's for them, in order.
 PHONON_NAMES = {
@@ -31,7 +31,7 @@ _UNUSED = ("mimi.encoder", "mimi.downsample.", "mimi.quantizer.", "speaker_mimi"
 @dataclass(frozen=True)
 class Checkpoint:
     config: Config
-    habits: Habits
+    variant: Variant
     tensors: dict[str, Tensor]
     tokenizer: Tokenizer
     # Pocket's are keys and values [layers, positions, 2, heads, head size]. Phonon's are the latents
@@ -41,22 +41,22 @@ class Checkpoint:
 
 def read_pocket(weights: Path, tokenizer: Path, voices: dict[str, Path]) -> Checkpoint:
     config = sizes.POCKET
-    with blaming(weights):
+    with reading(weights):
         unused = (*_UNUSED, "bos_before_voice", "speaker_proj_weight")
         tensors = _checked(load_file(weights), config.shapes(), {}, unused)
     states = _read_voices(voices, config, _attention_state)
-    return Checkpoint(config, habits.POCKET, tensors, _read_tokenizer(tokenizer, config), states)
+    return Checkpoint(config, variants.POCKET, tensors, _read_tokenizer(tokenizer, config), states)
 
 
 def read_phonon(settings: Path, weights: Path, tokenizer: Path, voices: dict[str, Path]) -> Checkpoint:
-    with blaming(settings):
+    with reading(settings):
         config = msgspec.json.decode(settings.read_bytes(), type=Config)
-    with blaming(weights):
+    with reading(weights):
         required, optional = config.phonon_shapes()
         renamed = {_pocket_name(name): tensor for name, tensor in load_file(weights).items()}
         tensors = _checked(renamed, config.shapes() | required, optional, _UNUSED)
     latents = _read_voices(voices, config, _latents)
-    return Checkpoint(config, habits.PHONON, tensors, _read_tokenizer(tokenizer, config), latents)
+    return Checkpoint(config, variants.PHONON, tensors, _read_tokenizer(tokenizer, config), latents)
 
 
 def _pocket_name(name: str) -> str:
@@ -80,7 +80,7 @@ def _checked(
 
 
 def _read_tokenizer(path: Path, config: Config) -> Tokenizer:
-    with blaming(path):
+    with reading(path):
         tokenizer = Tokenizer.from_file(str(path))
         if tokenizer.get_vocab_size() > config.flow_lm.n_bins + 1:
             raise ValueError(f"it has {tokenizer.get_vocab_size()} tokens, not {config.flow_lm.n_bins}")
@@ -92,7 +92,7 @@ def _read_voices(
 ) -> dict[str, Tensor]:
     voices = {}
     for name, path in paths.items():
-        with blaming(path):
+        with reading(path):
             voices[name] = read(load_file(path), config)
             if not voices[name].numel() or not voices[name].isfinite().all():
                 raise ValueError("its voice is empty or not a number")

@@ -14,11 +14,11 @@ from antiphon.kernels.residual import add_and_norm
 from antiphon.models.common.paged import PAGE, Cache
 from antiphon.models.tts.pocket.config import CONDITIONERS, Config, Speakers
 from antiphon.models.tts.pocket.head import Head
-from antiphon.models.tts.pocket.layers import Reach, Transformer, Weights
+from antiphon.models.tts.pocket.layers import AttentionInputs, FlowTensors, Transformer
 
 
 class FlowModel:
-    def __init__(self, config: Config, weights: Weights, pages: int, table_pages: int) -> None:
+    def __init__(self, config: Config, weights: FlowTensors, pages: int, table_pages: int) -> None:
         flow, own = config.flow_lm, weights.under("flow_lm")
         head_size = flow.d_model // flow.num_heads
         self._embeddings = own.place(_project(own.under("conditioner"), own["conditioner.embed.weight"]))
@@ -31,23 +31,25 @@ class FlowModel:
         self._voice_weight = own.optional("speaker_proj_weight")
 
     @torch.inference_mode()
-    def keep_voice(self, voice: Tensor, pages: Sequence[int], skipped: int) -> None:
+    def store_voice(self, voice: Tensor, pages: Sequence[int], skipped: int) -> None:
         """Fill `pages` from either kind of voice that a checkpoint holds."""
         tables = torch.tensor([pages], device=self._gain.device)
         slots = torch.arange(skipped, len(pages) * PAGE, device=tables.device)[None]
-        reach = self._reach(tables, slots[:, :1], slots, torch.ones_like(slots, dtype=torch.bool))
+        attention = self._attention_inputs(
+            tables, slots[:, :1], slots, torch.ones_like(slots, dtype=torch.bool)
+        )
         if self._voice_weight is None:
-            self._cache.rows[:, reach.places] = voice.flatten(2).to(self._gain)
+            self._cache.rows[:, attention.places] = voice.flatten(2).to(self._gain)
         else:
-            self._transformer((voice.float() @ self._voice_weight.T).to(self._gain), reach)
+            self._transformer((voice.float() @ self._voice_weight.T).to(self._gain), attention)
 
     def read(self, tokens: Tensor, tiles: Tensor, tables: Tensor) -> tuple[Tensor]:
         """Keep `tokens` [tiles, width]. `tiles` has each one's skipped places, first place and count."""
         skipped, starts, counts = tiles.split(1, 1)
         columns = torch.arange(tokens.shape[1], device=tokens.device)
         real = columns < counts
-        reach = self._reach(tables, skipped, starts + columns * real, real)
-        self._transformer(self._embeddings.index_select(0, tokens.flatten()), reach)
+        attention = self._attention_inputs(tables, skipped, starts + columns * real, real)
+        self._transformer(self._embeddings.index_select(0, tokens.flatten()), attention)
         return (counts.sum(0),)
 
     def extend(
@@ -57,24 +59,28 @@ class FlowModel:
         latent, latents, signals = latent.to(self._gain), [], []
         for frame, own_noise in enumerate(noise.to(self._gain).transpose(0, 1).contiguous()):
             stream = self._feed(latent)
-            update = self._transformer(stream, self._reach(tables, skipped, start + frame, real))
+            update = self._transformer(stream, self._attention_inputs(tables, skipped, start + frame, real))
             latent, signal = self._head(add_and_norm(stream, update, self._gain), own_noise)
             latents.append(latent)
             signals.append(signal)
         return torch.stack(latents, 1), torch.stack(signals, 1)
 
-    def _reach(self, tables: Tensor, skipped: Tensor, slots: Tensor, real: Tensor) -> Reach:
+    def _attention_inputs(
+        self, tables: Tensor, skipped: Tensor, slots: Tensor, real: Tensor
+    ) -> AttentionInputs:
         turns = self._turns.index_select(0, (slots - skipped).flatten())
         first = skipped.expand_as(slots).contiguous()
-        return Reach(turns, self._cache.places(tables, slots, real), tables, first, (slots + 1) * real)
+        return AttentionInputs(
+            turns, self._cache.places(tables, slots, real), tables, first, (slots + 1) * real
+        )
 
 
-def _project(conditioner: Weights, values: Tensor) -> Tensor:
+def _project(conditioner: FlowTensors, values: Tensor) -> Tensor:
     weight = conditioner.optional("output_proj.weight")
     return values if weight is None else values @ weight.T
 
 
-def _conditions(config: Config, weights: Weights) -> Tensor | None:
+def _conditions(config: Config, weights: FlowTensors) -> Tensor | None:
     """What is added to every frame's input to ask for one speaker at the voice's own pace."""
     parts = []
     for each in config.conditioners:

@@ -5,11 +5,11 @@ from torch import Tensor
 from torch.nn import functional
 
 from antiphon.models.tts.pocket.config import FlowConfig
-from antiphon.models.tts.pocket.layers import Weights
+from antiphon.models.tts.pocket.layers import FlowTensors
 
 
 class Head:
-    def __init__(self, config: FlowConfig, weights: Weights) -> None:
+    def __init__(self, config: FlowConfig, weights: FlowTensors) -> None:
         """Takes its input from the transformer's last norm, whose shift it adds itself."""
         net, self._width = weights.under("flow_net"), config.flow_dim
         weight, bias = net.pair("cond_embed")
@@ -42,7 +42,7 @@ class Head:
         return noise + self._leave(modulated(stream)), condition[:, self._width]
 
 
-def _time(weights: Weights, time: int, config: FlowConfig) -> Tensor:
+def _time(weights: FlowTensors, time: int, config: FlowConfig) -> Tensor:
     angles = time * weights["freqs"]
     hidden = functional.linear(torch.cat((angles.cos(), angles.sin())), *weights.pair("mlp.0"))
     embedding = functional.linear(functional.silu(hidden), *weights.pair("mlp.2"))
@@ -50,7 +50,7 @@ def _time(weights: Weights, time: int, config: FlowConfig) -> Tensor:
     return embedding * weights["mlp.3.alpha"] * (power + 1e-5).rsqrt()
 
 
-def _modulation(block: Weights) -> Tensor:
+def _modulation(block: FlowTensors) -> Tensor:
     """The rows for a block's shift, scale and gate, with the bias as a last column.
 
     The norm's own gain and shift are folded in, as is the 1 that is added to the scale.

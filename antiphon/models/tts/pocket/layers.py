@@ -17,7 +17,7 @@ from antiphon.models.tts.pocket.config import Gelu
 Dense: TypeAlias = Callable[[Tensor], Tensor]  # may add columns of zeros
 
 
-class Weights(Tensors):
+class FlowTensors(Tensors):
     """Gives tensors in float32 on the CPU, so that constants can be folded in before they are placed."""
 
     def __getitem__(self, name: str) -> Tensor:
@@ -40,7 +40,7 @@ class Weights(Tensors):
         return Linear(weight, bias)
 
 
-class Reach(NamedTuple):
+class AttentionInputs(NamedTuple):
     """Where a call's positions are kept and what they attend to, as `paged_attention` takes it."""
 
     turns: Tensor
@@ -51,7 +51,7 @@ class Reach(NamedTuple):
 
 
 class _Layer:
-    def __init__(self, weights: Weights) -> None:
+    def __init__(self, weights: FlowTensors) -> None:
         def after_norm(norm: str, name: str) -> tuple[Tensor, Dense]:
             gain, shift = weights.pair(norm)
             return weights.place(gain), weights.dense(weights[name], weights[name] @ shift)
@@ -66,17 +66,19 @@ class _Layer:
 
 
 class Transformer:
-    def __init__(self, weights: Weights, cache: Cache, gelu: Gelu) -> None:
+    def __init__(self, weights: FlowTensors, cache: Cache, gelu: Gelu) -> None:
         self._layers = [(_Layer(weights.under(f"layers.{i}")), held) for i, held in enumerate(cache.layers)]
         self._approximate = "tanh" if gelu == "tanh" else "none"
 
-    def __call__(self, stream: Tensor, reach: Reach) -> Tensor:
+    def __call__(self, stream: Tensor, attention: AttentionInputs) -> Tensor:
         """Adds to `stream` [tokens, width] in place, all but the last update, which it returns."""
         update = None
         for layer, cache in self._layers:
             projected = layer.project(add_and_norm(stream, update, layer.attention_gain))
-            queries = rotate_and_store(projected, reach.turns, cache, reach.places)
-            update = layer.mix(paged_attention(queries, cache, reach.tables, reach.first, reach.end))
+            queries = rotate_and_store(projected, attention.turns, cache, attention.places)
+            update = layer.mix(
+                paged_attention(queries, cache, attention.tables, attention.first, attention.end)
+            )
             inner = layer.widen(add_and_norm(stream, update, layer.mlp_gain))
             update = layer.narrow(functional.gelu(inner, approximate=self._approximate))
         assert update is not None

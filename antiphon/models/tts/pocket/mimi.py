@@ -14,8 +14,8 @@ from torch.nn import functional
 from antiphon.kernels.paged_attention import rotary_turns
 from antiphon.models.common.paged import Cache, pages_for
 from antiphon.models.tts.pocket.config import MimiConfig
-from antiphon.models.tts.pocket.habits import Habits
-from antiphon.models.tts.pocket.layers import Reach, Transformer, Weights
+from antiphon.models.tts.pocket.layers import AttentionInputs, FlowTensors, Transformer
+from antiphon.models.tts.pocket.variants import Variant
 
 # The first rows of the histories: what a new piece reads, and what padding writes.
 _SILENT, _SPARE = 0, 1
@@ -43,7 +43,7 @@ class _History:
 class _Convolution:
     """One product over the taps side by side. `phases` outputs per input make it an upsampler."""
 
-    def __init__(self, weights: Weights, weight: Tensor, bias: Tensor, phases: int = 1) -> None:
+    def __init__(self, weights: FlowTensors, weight: Tensor, bias: Tensor, phases: int = 1) -> None:
         """`weight` is [phases * outputs, taps, inputs], the oldest tap first."""
         _, self._taps, inputs = weight.shape
         self._columns, self._outputs = len(weight), len(bias)
@@ -51,12 +51,12 @@ class _Convolution:
         self.past = (self._taps - 1) * inputs
 
     @classmethod
-    def plain(cls, weights: Weights, name: str) -> "_Convolution":
+    def plain(cls, weights: FlowTensors, name: str) -> "_Convolution":
         weight, bias = weights.pair(f"{name}.conv")
         return cls(weights, weight.transpose(1, 2), bias)
 
     @classmethod
-    def upsampling(cls, weights: Weights, name: str) -> "_Convolution":
+    def upsampling(cls, weights: FlowTensors, name: str) -> "_Convolution":
         weight, bias = weights.pair(f"{name}.convtr")
         taps = weight.unflatten(2, (2, -1)).flip(2)  # [inputs, outputs, taps, phases]
         return cls(weights, taps.permute(3, 1, 2, 0).flatten(0, 1), bias, taps.shape[3])
@@ -72,7 +72,7 @@ class _Convolution:
 class _Narrowing:
     """A convolution with fewer outputs than inputs. Adding up each tap's product moves less memory."""
 
-    def __init__(self, weights: Weights, name: str) -> None:
+    def __init__(self, weights: FlowTensors, name: str) -> None:
         weight, bias = weights.pair(f"{name}.conv")
         self._outputs, inputs, self._taps = weight.shape
         by_tap = weight.permute(2, 0, 1).flatten(0, 1)
@@ -89,7 +89,7 @@ class _Narrowing:
 
 class Mimi:
     def __init__(
-        self, config: MimiConfig, habits: Habits, weights: Weights, slots: int, step: int, longest: int
+        self, config: MimiConfig, variant: Variant, weights: FlowTensors, slots: int, step: int, longest: int
     ) -> None:
         """A call decodes at most `step` frames, and a piece has at most `longest`."""
         own, decoder = weights.under("mimi"), weights.under("mimi.decoder.model")
@@ -101,7 +101,7 @@ class Mimi:
 
         head_size = config.dimension // config.transformer_num_heads
         self._ring = torch.arange(ring_pages(config, step), device=own.device)
-        self._window = config.transformer_context + habits.extra_context
+        self._window = config.transformer_context + variant.extra_context
         shape = config.transformer_num_layers, config.transformer_num_heads, head_size
         self._cache = Cache(slots * len(self._ring), *shape, self._spread[0])
         self._transformer = Transformer(
@@ -126,7 +126,7 @@ class Mimi:
         self._pasts = [config.dimension, *pasts, self._last.past]
         self._histories = self._spread[0].new_empty(2 + 2 * slots, sum(self._pasts))
         self._histories[_SILENT] = 0
-        self._fade = torch.linspace(0, 1, habits.fade_in, device=own.device)
+        self._fade = torch.linspace(0, 1, variant.fade_in, device=own.device)
 
     def __call__(self, latents: Tensor, slots: Tensor, made: Tensor, steps: Tensor, real: Tensor) -> Tensor:
         """PCM16 [rows, samples]. `made` and `steps` [rows, 1] count each slot's frames and calls so far."""
@@ -137,7 +137,7 @@ class Mimi:
         wide = history.before(self._widen(latents.flatten(0, 1)).unflatten(0, latents.shape[:2]))[:, :, None]
         signal = torch.addcmul(wide[:, 1:] * self._spread[0], wide[:, :-1], self._spread[1]).flatten(1, 2)
         stream = signal.view(-1, signal.shape[2])
-        stream += self._transformer(stream, self._reach(slots, made, real, signal.shape[1]))
+        stream += self._transformer(stream, self._attention_inputs(slots, made, real, signal.shape[1]))
 
         signal = self._first(signal, history)
         for upsample, narrow, widen in self._levels:
@@ -149,9 +149,9 @@ class Mimi:
         samples[:, : len(self._fade)] *= torch.where(made > 0, 1, self._fade)
         return (samples * 32768).clamp_(-32768, 32767).round_().to(torch.int16)
 
-    def _reach(self, slots: Tensor, made: Tensor, real: Tensor, width: int) -> Reach:
+    def _attention_inputs(self, slots: Tensor, made: Tensor, real: Tensor, width: int) -> AttentionInputs:
         positions = made * len(self._spread[0]) + torch.arange(width, device=made.device)
         tables, end = slots * len(self._ring) + self._ring, (positions + 1) * real
         turns = self._turns.index_select(0, positions.flatten())
         places = self._cache.places(tables, positions, real)
-        return Reach(turns, places, tables, (end - self._window).clamp_(min=0), end)
+        return AttentionInputs(turns, places, tables, (end - self._window).clamp_(min=0), end)

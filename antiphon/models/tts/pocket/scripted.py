@@ -9,7 +9,7 @@ from tokenizers import Tokenizer, models, pre_tokenizers
 
 from antiphon.models.common.weights import from_seed
 from antiphon.models.tts.pocket import config as sizes
-from antiphon.models.tts.pocket import habits
+from antiphon.models.tts.pocket import variants
 from antiphon.models.tts.pocket.checkpoint import Checkpoint
 from antiphon.models.tts.pocket.config import Config
 
@@ -43,7 +43,7 @@ def checkpoint(provider: str, voices: Sequence[str], config: Config | None = Non
     voice_shape = state if pocket else (VOICE_POSITIONS, config.voice_width)
     return Checkpoint(
         msgspec.structs.replace(config, eos_threshold=math.inf),
-        dataclasses.replace(habits.POCKET if pocket else habits.PHONON, slack_seconds=0),
+        dataclasses.replace(variants.POCKET if pocket else variants.PHONON, slack_seconds=0),
         {name: draw(name, shape) for name, shape in shapes.items()},
         tokenizer(flow.n_bins),
         {voice: draw(f"voice {voice}", voice_shape) for voice in voices},

@@ -1,4 +1,4 @@
-"""A flow model under the scheduler: the books of each piece, and the launch of a batch."""
+"""A flow model under the scheduler: the state of each piece of text, and how a batch is launched."""
 
 from collections.abc import Callable, Generator, Sequence
 from dataclasses import dataclass
@@ -20,11 +20,11 @@ from antiphon.models.tts.pocket import tempo
 from antiphon.models.tts.pocket.checkpoint import Checkpoint
 from antiphon.models.tts.pocket.config import FRAME
 from antiphon.models.tts.pocket.flow import FlowModel
-from antiphon.models.tts.pocket.habits import TEMPERATURE
-from antiphon.models.tts.pocket.layers import Weights
+from antiphon.models.tts.pocket.layers import FlowTensors
 from antiphon.models.tts.pocket.mimi import Mimi
 from antiphon.models.tts.pocket.sizing import MAX_TOKENS, STEP, Sizing
-from antiphon.models.tts.pocket.workers import Workers, in_turn
+from antiphon.models.tts.pocket.variants import TEMPERATURE
+from antiphon.models.tts.pocket.workers import Workers, run_serially
 
 _RESERVE = 0.2  # of the pages; only pieces that have begun may take it
 _CPU_ROWS = 32  # in one batch
@@ -44,8 +44,8 @@ class _Frames(NamedTuple):
 
 
 @dataclass(slots=True, eq=False)
-class _Piece:
-    """Only its generator changes it, between steps, so a step can be run again."""
+class _Generation:
+    """The state of one piece. Only its generator changes it, between steps, so a step can be run again."""
 
     slot: int
     table: list[int]
@@ -73,7 +73,7 @@ class _Piece:
 
 class FlowSynthesiser:
     def __init__(self, name: str, checkpoint: Checkpoint, sizing: Sizing) -> None:
-        config, self.habits, self._tokenizer = checkpoint.config, checkpoint.habits, checkpoint.tokenizer
+        config, self.variant, self._tokenizer = checkpoint.config, checkpoint.variant, checkpoint.tokenizer
         self.device, self._sizing, self._threshold = sizing.device, sizing, config.eos_threshold
         self._random = np.random.default_rng()
         self._first_latent = checkpoint.tensors["flow_lm.bos_emb"].float().numpy().copy()
@@ -82,19 +82,19 @@ class FlowSynthesiser:
             voice: len(held[0] if held.ndim > 2 else held) for voice, held in checkpoint.voices.items()
         }
         voice_pages = [pages_for(length) for length in lengths.values()]
-        longest = self.habits.frame_limit(MAX_TOKENS) + STEP
+        longest = self.variant.frame_limit(MAX_TOKENS) + STEP
         self._table_pages = max(voice_pages) + pages_for(MAX_TOKENS + longest)
         pages = sizing.pages + sum(voice_pages)
         self.slots = Slots(sizing.pieces, f"places for {name} speech")
         self.pages = PagePool(pages, f"pages of memory for {name} speech")
 
-        weights = Weights(checkpoint.tensors, sizing.device, sizing.dtype)
+        weights = FlowTensors(checkpoint.tensors, sizing.device, sizing.dtype)
         self.flow = FlowModel(config, weights, pages, self._table_pages)
-        self._mimi = Mimi(config.mimi, self.habits, weights, sizing.pieces, STEP, longest)
+        self._mimi = Mimi(config.mimi, self.variant, weights, sizing.pieces, STEP, longest)
         self._voices = {voice: _Prefix([], -length % PAGE) for voice, length in lengths.items()}
         for voice, prefix in self._voices.items():
             self.pages.grow(prefix.pages, lengths[voice])
-            self.flow.keep_voice(checkpoint.voices[voice], *prefix)
+            self.flow.store_voice(checkpoint.voices[voice], *prefix)
 
         self._graphs = Graphs(sizing.device)
         self._workers = Workers(sizing.workers)
@@ -113,7 +113,7 @@ class FlowSynthesiser:
 
     def speak(self, phonemes: str, voice: str, speed: float) -> Generator[Step | Pcm, Any, None]:
         """`phonemes` is normalised text: these models read letters."""
-        text = self.habits.word(phonemes)
+        text = self.variant.prompt(phonemes)
         tokens = self._tokenizer.encode(text, add_special_tokens=False).ids
         if len(tokens) > MAX_TOKENS:
             raise InvalidInput(f"A piece of text may have at most {MAX_TOKENS} tokens.")
@@ -121,16 +121,18 @@ class FlowSynthesiser:
             raise Overloaded("The memory for speech synthesis is nearly full. Try again shortly.")
         if not tokens:
             return
-        (shared, skipped), limit = self._voices[voice], self.habits.frame_limit(len(tokens))
+        (shared, skipped), limit = self._voices[voice], self.variant.frame_limit(len(tokens))
         with self.slots.lease() as slot:
             start, noise = len(shared) * PAGE + len(tokens), self.draw_noise(limit + STEP)
-            piece = _Piece(slot, list(shared), skipped, start, tokens, noise, self._first_latent[None], limit)
+            piece = _Generation(
+                slot, list(shared), skipped, start, tokens, noise, self._first_latent[None], limit
+            )
             try:
-                yield from self._run(piece, self.habits.tail_for(text), speed)
+                yield from self._run(piece, self.variant.tail_for(text), speed)
             finally:
                 self.pages.shrink(piece.table, len(shared))
 
-    def _run(self, piece: _Piece, tail: int, speed: float) -> Generator[Step | Pcm, Any, None]:
+    def _run(self, piece: _Generation, tail: int, speed: float) -> Generator[Step | Pcm, Any, None]:
         stretcher = None if speed == 1 else tempo.Tempo(speed)
         while (decoded := piece.decoded) < piece.end:
             # A GPU makes a whole step sooner than anyone could tell. A CPU starts with single frames.
@@ -140,7 +142,7 @@ class FlowSynthesiser:
             pcm, latents, ending = yield Step(self._speak, piece, piece.wanted + STEP * tiles)
             piece.latents = np.concatenate((piece.latents, latents))
             for frame, ends in enumerate(ending, made):
-                if ends and frame >= self.habits.earliest_end:
+                if ends and frame >= self.variant.earliest_end:
                     piece.end = min(piece.end, frame + tail)
             if not (frames := len(pcm) // FRAME):
                 continue
@@ -152,7 +154,7 @@ class FlowSynthesiser:
                 )
             yield pcm
 
-    def _launch(self, pieces: Sequence[_Piece]) -> Collect[_Frames]:
+    def _launch(self, pieces: Sequence[_Generation]) -> Collect[_Frames]:
         buckets, count = self._sizing.buckets, len(pieces)
         if new := [piece for piece in pieces if not piece.made]:
             tiling = Tiling.cut([len(piece.tokens) for piece in new], buckets)
@@ -167,12 +169,12 @@ class FlowSynthesiser:
 
         return collect
 
-    def _overlap(self, pieces: Sequence[_Piece]) -> list[_Frames]:
+    def _overlap(self, pieces: Sequence[_Generation]) -> list[_Frames]:
         """A CPU's step: the flow model makes new latents while each piece's earlier ones are decoded."""
         growing = [piece for piece in pieces if piece.made < piece.end]
         opening = [piece for piece in growing if piece.made < _OPENING]
         behind = [piece for piece in pieces if len(piece.due)]
-        run = in_turn if len(pieces) == len(opening) == 1 else self._workers.run
+        run = run_serially if len(pieces) == len(opening) == 1 else self._workers.run
 
         decodes = [partial(self._decode, piece, piece.due) for piece in behind]
         jobs: list[Callable[[], Any]] = [partial(self._extend, growing), *decodes]
@@ -181,23 +183,27 @@ class FlowSynthesiser:
         heard, silence = dict(zip(behind + opening, sounds, strict=True)), np.zeros(0, np.int16)
         return [_Frames(heard.get(each, silence), *new.get(each, (each.latents[:0], []))) for each in pieces]
 
-    def _extend(self, pieces: Sequence[_Piece]) -> dict[_Piece, tuple[NDArray[np.float32], list[bool]]]:
+    def _extend(
+        self, pieces: Sequence[_Generation]
+    ) -> dict[_Generation, tuple[NDArray[np.float32], list[bool]]]:
         if not pieces:
             return {}
         frames = min(*(piece.wanted for piece in pieces), max(piece.end - piece.made for piece in pieces))
-        latents, signals = self._graphs.launch(self._follow, *self.frame_batch(pieces, len(pieces), frames))()
+        latents, signals = self._graphs.launch(
+            self._next_latents, *self.frame_batch(pieces, len(pieces), frames)
+        )()
         endings = (signals > self._threshold).tolist()
         return {piece: (latents[row], endings[row]) for row, piece in enumerate(pieces)}
 
     @torch.inference_mode()
-    def _decode(self, piece: _Piece, latents: NDArray[np.float32]) -> Pcm:
+    def _decode(self, piece: _Generation, latents: NDArray[np.float32]) -> Pcm:
         """One piece at a time: its frames already keep a core busy, and more would not fit its caches."""
         slot, made, steps = torch.tensor([[piece.slot, piece.decoded, piece.steps]]).split(1, 1)
         return self._mimi(torch.from_numpy(latents)[None], slot, made, steps, torch.tensor([[True]]))[
             0
         ].numpy()
 
-    def text_batch(self, pieces: Sequence[_Piece], tiling: Tiling) -> Arrays:
+    def text_batch(self, pieces: Sequence[_Generation], tiling: Tiling) -> Arrays:
         """The arguments of the flow model's `read`."""
         tokens = np.zeros((tiling.padded, tiling.width), np.int64)
         tiles = np.zeros((tiling.padded, 3), np.int64)
@@ -208,22 +214,29 @@ class FlowSynthesiser:
         tables = [pieces[index].table for index, _, _ in tiling.tiles]
         return tokens, tiles, stack_tables(tables, tiling.padded, self._table_pages)
 
-    def frame_batch(self, pieces: Sequence[_Piece], rows: int, frames: int) -> Arrays:
+    def frame_batch(self, pieces: Sequence[_Generation], rows: int, frames: int) -> Arrays:
         """The arguments of `generate`."""
         latents = np.zeros((rows, len(self._first_latent)), np.float32)
         noise = np.zeros((rows, frames, len(self._first_latent)), np.float32)
-        books = np.zeros((rows, 5), np.int64)
+        counters = np.zeros((rows, 5), np.int64)
         for row, piece in enumerate(pieces):
             latents[row], noise[row] = piece.latents[-1], piece.noise[piece.made : piece.made + frames]
-            books[row] = piece.slot, piece.skipped, piece.start, piece.made, piece.steps
-        return latents, noise, books, stack_tables([piece.table for piece in pieces], rows, self._table_pages)
+            counters[row] = piece.slot, piece.skipped, piece.start, piece.made, piece.steps
+        return (
+            latents,
+            noise,
+            counters,
+            stack_tables([piece.table for piece in pieces], rows, self._table_pages),
+        )
 
-    def generate(self, latent: Tensor, noise: Tensor, books: Tensor, tables: Tensor) -> tuple[Tensor, ...]:
+    def generate(self, latent: Tensor, noise: Tensor, counters: Tensor, tables: Tensor) -> tuple[Tensor, ...]:
         """A GPU's step: each row's audio, latents and end signals."""
-        slots, _, start, made, steps = books.split(1, 1)
-        latents, signals = self._follow(latent, noise, books, tables)
+        slots, _, start, made, steps = counters.split(1, 1)
+        latents, signals = self._next_latents(latent, noise, counters, tables)
         return self._mimi(latents, slots, made, steps, start > 0), latents.float(), signals.float()
 
-    def _follow(self, latent: Tensor, noise: Tensor, books: Tensor, tables: Tensor) -> tuple[Tensor, Tensor]:
-        _, skipped, start, made, _ = books.split(1, 1)
+    def _next_latents(
+        self, latent: Tensor, noise: Tensor, counters: Tensor, tables: Tensor
+    ) -> tuple[Tensor, Tensor]:
+        _, skipped, start, made, _ = counters.split(1, 1)
         return self.flow.extend(latent, noise, tables, skipped, start + made, start > 0)

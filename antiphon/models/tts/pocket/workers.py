@@ -11,7 +11,7 @@ import torch
 Result = TypeVar("Result")
 
 
-def in_turn(jobs: Sequence[Callable[[], Result]]) -> list[Result]:
+def run_serially(jobs: Sequence[Callable[[], Result]]) -> list[Result]:
     """On the calling thread, where each has all of torch's threads."""
     return [job() for job in jobs]
 
@@ -22,7 +22,7 @@ class Workers:
 
     def run(self, jobs: Sequence[Callable[[], Result]]) -> list[Result]:
         if not self._pool:
-            return in_turn(jobs)
+            return run_serially(jobs)
         futures = [self._pool.submit(job) for job in jobs]
         wait(futures)  # if one raises, no other may still be writing when the step is run again
         return [future.result() for future in futures]

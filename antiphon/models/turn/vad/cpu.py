@@ -6,7 +6,7 @@ import numpy as np
 import onnx
 import onnxruntime
 
-from antiphon.models.turn.vad.silero import FRAMES, Batch, Floats, Network, Weights
+from antiphon.models.turn.vad.silero import FRAMES, Floats, Network, Parameters, WindowBatch
 
 _GRAPH = """
 <ir_version: 9, opset_import: ["" : 18]>
@@ -32,7 +32,7 @@ silero (float[N, 576] windows, int64[T, B] rows, int32[B] lengths, float[1, B, 1
 """
 
 
-def onnx_network(weights: Weights) -> Network:
+def onnx_network(weights: Parameters) -> Network:
     """One call that holds neither the GIL nor any thread but its own."""
 
     def gates(name: str) -> Floats:
@@ -47,7 +47,7 @@ def onnx_network(weights: Weights) -> Network:
     options.intra_op_num_threads = 1
     session = onnxruntime.InferenceSession(model.SerializeToString(), options, ["CPUExecutionProvider"])
 
-    def run(batch: Batch) -> Callable[[], tuple[Floats, Floats]]:
+    def run(batch: WindowBatch) -> Callable[[], tuple[Floats, Floats]]:
         inputs = {"windows": batch.windows, "rows": batch.rows, "lengths": batch.lengths.astype(np.int32)}
         scores, *memory = session.run(None, inputs | {"h": batch.memory[:1], "c": batch.memory[1:]})
         return lambda: (scores[:, 0, :, 0], np.concatenate(memory))

@@ -14,9 +14,9 @@ from antiphon.models.turn.vad.silero import (
     GPU_WINDOWS,
     STEP_WINDOWS,
     WIDTH,
-    Batch,
     Floats,
-    Weights,
+    Parameters,
+    WindowBatch,
 )
 
 # A graph is for so many windows in all, and so many from any one caller.
@@ -25,7 +25,7 @@ _STEPS = (2, 5, 13, STEP_WINDOWS)
 
 
 class Scorer:
-    def __init__(self, weights: Weights, device: str) -> None:
+    def __init__(self, weights: Parameters, device: str) -> None:
         self._weights = {name: torch.tensor(weight, device=device) for name, weight in weights.items()}
         self._cell = [self._weights[name] for name in ("weight_ih", "weight_hh", "bias_ih", "bias_hh")]
         self._frames = torch.tensor(FRAMES, device=device)
@@ -46,14 +46,14 @@ class Scorer:
 
 
 class TorchNetwork:
-    def __init__(self, weights: Weights, device: str, graphs: type[Graphs] = Graphs) -> None:
+    def __init__(self, weights: Parameters, device: str, graphs: type[Graphs] = Graphs) -> None:
         self._scorer = Scorer(weights, device)
         self._graphs = graphs(device, urgent=True)
         for size in reversed(_WINDOWS):
             for steps in reversed(_STEPS):
                 self._graphs.capture(self._scorer, *_padding(size, steps))
 
-    def __call__(self, batch: Batch) -> Callable[[], tuple[Floats, Floats]]:
+    def __call__(self, batch: WindowBatch) -> Callable[[], tuple[Floats, Floats]]:
         steps, callers = batch.rows.shape
         padded_steps = bucket(steps, _STEPS)
         size = bucket(max(len(batch.windows), callers * _windows_per_caller(padded_steps)), _WINDOWS)

@@ -17,7 +17,7 @@ from antiphon.engine.interfaces import VAD_WINDOW, Samples
 from antiphon.engine.scheduling.stages import Collect, Stage, Step, Work
 
 Floats: TypeAlias = NDArray[np.float32]
-Weights: TypeAlias = dict[str, Floats]
+Parameters: TypeAlias = dict[str, Floats]
 
 CONTEXT = 64  # samples of the window before
 WIDTH = 128  # of the LSTM
@@ -30,7 +30,7 @@ FRAMES = np.lib.stride_tricks.sliding_window_view(
 
 
 @dataclass(frozen=True)
-class Batch:
+class WindowBatch:
     windows: Floats  # [all windows, CONTEXT + VAD_WINDOW], caller after caller
     memory: Floats  # [hidden and cell, callers, WIDTH]
     rows: NDArray[np.int64]  # [time, callers]: which of `windows`, or 0 past a caller's end
@@ -38,7 +38,7 @@ class Batch:
 
 
 # Starts a batch. What it returns waits for the probabilities of `rows` and the new memory.
-Network: TypeAlias = Callable[[Batch], Callable[[], tuple[Floats, Floats]]]
+Network: TypeAlias = Callable[[WindowBatch], Callable[[], tuple[Floats, Floats]]]
 
 
 class Detection:
@@ -78,7 +78,7 @@ class Silero:
         windows[starts, :CONTEXT] = state[:, -CONTEXT:]
         memory = np.stack([state[:, :WIDTH], state[:, WIDTH:-CONTEXT]])
         time = np.arange(max(counts))[:, None]
-        wait = self._network(Batch(windows, memory, (starts + time) * (time < lengths), lengths))
+        wait = self._network(WindowBatch(windows, memory, (starts + time) * (time < lengths), lengths))
 
         def collect() -> list[tuple[list[float], bytes]]:
             scores, (hidden, cell) = wait()
@@ -89,7 +89,7 @@ class Silero:
         return collect
 
 
-def read_weights() -> Weights:
+def read_weights() -> Parameters:
     """The network with each convolution as one matrix, from [time, channel] to the same, flattened."""
     # Importing the package would set torch's thread count to one.
     path = distribution("silero-vad").locate_file("silero_vad/data/silero_vad_16k.safetensors")

@@ -17,7 +17,7 @@ SENTENCES = int(os.environ.get("ANTIPHON_TEST_SOAK", 2000))
 
 def soak(model, count, longest):
     """The peak of resident MiB in each quarter of the run."""
-    cpu.settle()  # the allocator as an engine has it
+    cpu.tune_process()  # the allocator as an engine has it
     draw, text, memory, pace = random.Random(0), f"{LONG} {MEDIUM} " * 5, [], []
     peaks = []
     for index in range(count):

@@ -17,9 +17,9 @@ from antiphon.models import catalog
 from antiphon.models.host import Host
 from antiphon.models.tts import pocket
 from antiphon.models.tts.pocket import config, scripted
-from antiphon.models.tts.pocket.habits import TEMPERATURE
 from antiphon.models.tts.pocket.sizing import Sizing
 from antiphon.models.tts.pocket.synthesiser import FlowSynthesiser
+from antiphon.models.tts.pocket.variants import TEMPERATURE
 from tests.models.tts.pocket import rust_noise
 
 POCKET, PHONON = (catalog.find("tts", provider) for provider in ("pocket", "phonon"))

@@ -9,7 +9,7 @@ import torch
 from antiphon.models.common.paged import TILE, Tiling
 from antiphon.models.host import Host
 from antiphon.models.tts import pocket
-from antiphon.models.tts.pocket import config, habits, sizing
+from antiphon.models.tts.pocket import config, sizing, variants
 from antiphon.models.tts.pocket.checkpoint import Checkpoint
 from antiphon.models.tts.pocket.synthesiser import FlowSynthesiser
 from tests import support
@@ -24,7 +24,7 @@ def first_frames(device, folder, dtype=torch.float16, buckets=(1, 3)):
     source = pocket.read(PHONON, oracles.host(folder))
     source = dataclasses.replace(source, voices={"zoey": source.voices["zoey"][:5]})
     model = FlowSynthesiser("toy", source, sizing.Sizing(device, dtype, 2, 20, buckets))
-    model._threshold, model.habits = -np.inf, dataclasses.replace(model.habits, tail=5)
+    model._threshold, model.variant = -np.inf, dataclasses.replace(model.variant, tail=5)
     return churn([speak(model, *caller) for caller in CALLERS], joins_every=1)
 
 
@@ -42,7 +42,7 @@ def every_graph():
         (config.PHONON, (125, 512), config.PHONON.phonon_shapes()[0]),
     ):
         tensors = {name: torch.zeros(1).expand(shape) for name, shape in (sizes.shapes() | own).items()}
-        source = Checkpoint(sizes, habits.POCKET, tensors, None, {"voice": torch.zeros(voice)})
+        source = Checkpoint(sizes, variants.POCKET, tensors, None, {"voice": torch.zeros(voice)})
         model = FlowSynthesiser(
             "any", source, sizing.Sizing("meta", torch.float16, 2_000, 12_000, sizing.BUCKETS)
         )

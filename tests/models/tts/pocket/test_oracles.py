@@ -27,7 +27,7 @@ def test_equals_its_makers_runtime_alone_and_in_a_churning_batch(published):
     model = loading.load(spec, oracles.host(folder))
     frames = [len(samples) // FRAME for samples in said.values()]
     assert max(frames) > 20, "long enough for the decoder's ring to wrap"
-    assert min(frames) < model.habits.frame_limit(0), "some end by their signal"
+    assert min(frames) < model.variant.frame_limit(0), "some end by their signal"
 
     alone = next(iter(said))
     assert oracles.worst_frame(*oracles.churn([oracles.speak(model, *alone)]), said[alone]) < 2e-3

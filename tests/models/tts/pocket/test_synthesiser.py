@@ -1,4 +1,4 @@
-"""Streaming, batching and the books, on a small Phonon."""
+"""Streaming, batching and the freeing of state, on a small Phonon."""
 
 import asyncio
 import contextlib

@@ -8,7 +8,8 @@ from antiphon.errors import Unavailable
 
 
 @contextmanager
-def blaming(path: Path) -> Iterator[None]:
+def reading(path: Path) -> Iterator[None]:
+    """Turn any error inside into an Unavailable that names `path`."""
     try:
         yield
     except Exception as error:  # tokenizers and ONNX Runtime raise nothing narrower

@@ -1,4 +1,4 @@
-"""Where the makers' runtimes differ: how they word a prompt, start a piece and end it."""
+"""How Pocket and Phonon differ in their makers' runtimes: the prompt, and how a piece starts and ends."""
 
 import math
 from collections.abc import Callable
@@ -15,8 +15,8 @@ _PHONON_MARKS = str.maketrans({";": ",", ":": ",", "—": ",", "…": "."})
 
 
 @dataclass(frozen=True)
-class Habits:
-    word: Callable[[str], str]  # a piece as the model was trained to read it
+class Variant:
+    prompt: Callable[[str], str]  # a piece as the model was trained to read it
     earliest_end: int  # the first frame whose end signal is believed
     tail: int  # frames made from that signal on; a short piece gets two more
     fade_in: int  # samples, which hide the click of a fresh decoder
@@ -45,5 +45,5 @@ def _for_phonon(text: str) -> str:
     return _capital(text + "." if text[-1:].isalnum() else text)
 
 
-POCKET = Habits(_for_pocket, earliest_end=6, tail=3, fade_in=SPEAK_RATE // 200, extra_context=0)
-PHONON = Habits(_for_phonon, earliest_end=0, tail=2, fade_in=0, extra_context=1)
+POCKET = Variant(_for_pocket, earliest_end=6, tail=3, fade_in=SPEAK_RATE // 200, extra_context=0)
+PHONON = Variant(_for_phonon, earliest_end=0, tail=2, fade_in=0, extra_context=1)

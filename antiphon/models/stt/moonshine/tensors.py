@@ -7,7 +7,7 @@ from antiphon.models.common.linear import Linear, pad_columns
 from antiphon.models.common.tensors import Tensors
 
 
-class Weights(Tensors):
+class MoonshineTensors(Tensors):
     def __getitem__(self, name: str) -> Tensor:
         return self.place(self.stored(name))
 
