@@ -2,8 +2,10 @@
 
 import re
 
+from pydantic import BaseModel
+
 PATHS = ("/v1/audio/", "/v1/models")
-_KINDS = {
+_TYPES_AND_CODES = {
     401: ("authentication_error", "invalid_api_key"),
     403: ("permission_error", None),
     429: ("rate_limit_error", "rate_limit_exceeded"),
@@ -12,7 +14,18 @@ _KINDS = {
 }
 
 
+class Problem(BaseModel):
+    message: str
+    type: str
+    param: str | None
+    code: str | None
+
+
+class Failure(BaseModel):
+    error: Problem
+
+
 def describe(status: int, message: str) -> dict[str, str | None]:
-    kind, code = _KINDS.get(status, ("invalid_request_error", None))
-    field = re.match(r"([a-z_]+)[:\[]", message)
-    return {"message": message, "type": kind, "param": field[1] if field else None, "code": code}
+    kind, code = _TYPES_AND_CODES.get(status, ("invalid_request_error", None))
+    field = re.match(r"([a-z_]+)[:\[]", message)  # a message begins with the field at fault, if there is one
+    return Problem(message=message, type=kind, param=field[1] if field else None, code=code).model_dump()

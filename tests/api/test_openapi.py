@@ -20,6 +20,26 @@ async def test_the_document_states_bodies_bounds_and_scopes(start_api):
     assert schemas["SpeechRequest"]["properties"]["text"]["maxLength"] == 77
 
 
+async def test_the_document_describes_openais_routes_apart_from_our_own(start_api):
+    api = await start_api(limits={"openai_speech_chars": 88})
+    document = ok(await api.http.get("/openapi.json"))
+    paths, schemas = document["paths"], document["components"]["schemas"]
+
+    def schema_of(part, media_type="application/json"):
+        return schemas[part["content"][media_type]["schema"]["$ref"].rpartition("/")[2]]
+
+    speech, upload = paths["/v1/audio/speech"]["post"], paths["/v1/audio/transcriptions"]["post"]
+    assert speech["security"] == upload["security"] == [{"projectKey": ["speech:write"]}]
+    assert schema_of(speech["requestBody"])["properties"]["input"]["maxLength"] == 88
+    assert "text" in schema_of(paths["/v1/speech"]["post"]["requestBody"])["properties"]
+    form = schema_of(upload["requestBody"], "multipart/form-data")
+    assert form["required"] == ["file"] and "srt" in form["properties"]["response_format"]["enum"]
+    assert schema_of(paths["/v1/models"]["get"]["responses"]["4XX"])["required"] == ["error"]
+    assert schemas["OpenAiProblem"]["required"] == list(ok(await api.http.get("/v1/models/no"), 404)["error"])
+    names = [operation["operationId"] for path in paths.values() for operation in path.values()]
+    assert len(names) == len(set(names))
+
+
 @pytest.mark.parametrize(
     "database, phases, examples",
     [
@@ -30,7 +50,7 @@ async def test_the_document_states_bodies_bounds_and_scopes(start_api):
     indirect=["database"],
 )
 async def test_schemathesis_finds_no_server_error(start_api, tmp_path, phases, examples):
-    api = await start_api(llm_api_key="unused", limits={"speech_chars": 20})
+    api = await start_api(llm_api_key="unused", limits={"speech_chars": 20, "openai_speech_chars": 20})
     await api.new_project("target")
     (tmp_path / "schemathesis.toml").write_text(
         f"""

@@ -22,8 +22,7 @@ from antiphon.models import catalog
 MAX_FORM_FIELDS = 200
 MAX_FIELD_BYTES = 16_000
 
-# OpenAI's own document describes these routes.
-router = APIRouter(prefix="/v1", include_in_schema=False)
+router = APIRouter(prefix="/v1", tags=["OpenAI audio"])
 
 
 async def _admit(services: Worker, caller: Annotated[Caller, key("speech:write")]) -> AsyncIterator[Caller]:
@@ -57,6 +56,7 @@ async def _recording(services: Worker, form: Form) -> AsyncIterator[Recording]:
 async def create_speech(
     services: Worker, caller: Admitted, request: Annotated[SpeechRequest, body(SpeechRequest)]
 ) -> Response:
+    """Turn text into audio, which is sent as it is made."""
     return speaking.respond(services, caller.project.id, request)
 
 
@@ -68,6 +68,7 @@ async def create_transcription(
     recording: Annotated[Recording, Depends(_recording)],
     http: Request,
 ) -> Response:
+    """Transcribe an uploaded recording."""
     request = parse(TranscriptionRequest, _fields(form), services.limits)
     transcription = Transcription(services, caller.project.id, request, recording)
     return await while_connected(http, transcription.respond())
@@ -75,11 +76,13 @@ async def create_transcription(
 
 @router.get("/models", dependencies=[key()])
 async def list_models(services: Worker) -> dict[str, object]:
+    """The loaded recognisers and voice models."""
     return {"object": "list", "data": [_describe(model, model) for model in _speech_models(services)]}
 
 
 @router.get("/models/{name:path}", dependencies=[key()])
 async def get_model(services: Worker, name: str) -> dict[str, object]:
+    """One loaded model. An OpenAI model's name stands for the server's default of its kind."""
     if name in _speech_models(services):
         return _describe(name, name)
     if name and not own_model_name(name):
