@@ -3,7 +3,6 @@
 import functools
 import json
 
-import jiwer
 import numpy as np
 
 from antiphon import audio
@@ -36,4 +35,6 @@ def normalise(text):
 
 
 def error_rate(said, heard):
+    import jiwer
+
     return jiwer.wer([normalise(text) for text in said], [normalise(text) for text in heard])

@@ -10,6 +10,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from antiphon import audio
+from antiphon.audio import ffmpeg
 from antiphon.errors import InvalidInput
 from tests.recordings import read
 
@@ -199,3 +200,12 @@ def test_streams_come_out_as_they_go_in(format):
 def test_a_clip_of_no_samples_is_still_a_file(format):
     assert len(read(io.BytesIO(audio.encode(b"", format, 24_000)))) == 0
     assert len(read(io.BytesIO(audio.Encoder(format, 24_000).close()))) == 0
+
+
+@pytest.mark.parametrize("samples", [1, 16_000, 40_001])
+def test_a_plain_wav_reads_the_same_with_and_without_ffmpeg(samples, monkeypatch):
+    pcm = np.random.default_rng(samples).integers(-32_768, 32_768, samples, np.int16)
+    wav = audio.encode(pcm, "wav", 16_000)
+    assert np.array_equal(np.concatenate(list(ffmpeg.decode(io.BytesIO(wav), 16_000, None))), pcm)
+    monkeypatch.delattr(ffmpeg, "decode")
+    assert np.array_equal(read(io.BytesIO(wav)), pcm)

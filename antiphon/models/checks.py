@@ -15,7 +15,7 @@ from antiphon.models import catalog
 from antiphon.models.text import warm_up
 from antiphon.models.text.narration import narrate
 
-CLIP = Path(__file__).parent / "assets" / "check.flac"
+CLIP = Path(__file__).parent / "assets" / "check.wav"
 CLIP_TEXT = "The morning train leaves from the old station."
 PHRASE = "Please bring the blue book to the table."
 # Of the words. A broken model gets next to none right; a sound one may miss a couple.
