@@ -13,15 +13,16 @@ import soxr
 from antiphon.audio import LISTEN_RATE, SPEAK_RATE, to_samples
 from antiphon.engine.interfaces import VAD_WINDOW, Samples
 
-REACH = 25  # windows: the longest way round, through network, loudspeaker and microphone
 COMPARED = 4  # windows of the microphone that are matched against what was played
-_WINDOW = VAD_WINDOW * SPEAK_RATE // LISTEN_RATE  # samples
-_AUDIBLE = 0.01  # RMS
-_FIRST_GAIN = 0.16  # the share of the played level that is taken for echo, until less is seen
-_MARGIN = 1.6
-_DECAY = 0.96  # a window
-_MATCH = 0.7  # normalised correlation
-_DRIFT = 32  # samples by which two matches of one echo can differ
+_MAX_DELAY = 25  # windows that an echo can take, through network, loudspeaker and microphone
+_PLAYED_WINDOW = VAD_WINDOW * SPEAK_RATE // LISTEN_RATE  # samples of the agent's audio in one window
+_AUDIBLE_RMS = 0.01
+# A gain is the microphone's level as a share of the level played. Up to some gain, sound is taken for echo.
+_INITIAL_GAIN = 0.16  # that limit, until the call's own echo has been measured
+_GAIN_MARGIN = 1.6  # how far the limit stays above the measured echo
+_GAIN_DECAY = 0.96  # the limit is multiplied by this in each window of fainter echo
+_MIN_CORRELATION = 0.7  # normalised, for the microphone to match what was played
+_MAX_DELAY_DRIFT = 32  # samples by which the delays of two matches can differ, and be one echo
 
 
 class Echo:
@@ -30,19 +31,20 @@ class Echo:
     def __init__(self) -> None:
         self._played = bytearray()  # PCM16 at SPEAK_RATE, from the window `_first`
         self._first = 0
-        self._levels = deque([0.0] * REACH, maxlen=REACH)
-        self._gain = self._max_gain = _FIRST_GAIN
-        self._last_delay = -math.inf
+        self._played_levels = deque([0.0] * _MAX_DELAY, maxlen=_MAX_DELAY)  # RMS of the windows just played
+        self._gain_limit = self._max_gain_limit = _INITIAL_GAIN
+        self._last_delay = -math.inf  # samples, at the last match
         self._matched_at = 0  # when that delay was first found
 
     def play(self, pcm: memoryview, now: int) -> None:
-        """Audio that was sent at `now`. It plays after all that was sent before."""
+        """Take audio that was sent at `now`. It plays after all that was sent before."""
         if not self._played:
             self._first = now
         self._played += bytes(max(self._offset(now) - len(self._played), 0))
         self._played += pcm
 
     def stop(self, now: int) -> None:
+        """Forget the audio that had not been played by `now`."""
         del self._played[self._offset(now + 1) :]
 
     def explains(self, at: int, heard: Samples, level: float, voiced: bool) -> bool:
@@ -50,39 +52,41 @@ class Echo:
         if not self._played:
             return False
         window = to_samples(self._played[self._offset(at) : self._offset(at + 1)])
-        self._levels.append(float(window @ window / _WINDOW) ** 0.5)
-        del self._played[: self._offset(at - REACH - COMPARED)]
-        self._first = max(self._first, at - REACH - COMPARED)
-        loudest = max(self._levels)
-        if loudest < _AUDIBLE:
+        self._played_levels.append(float(window @ window / _PLAYED_WINDOW) ** 0.5)
+        del self._played[: self._offset(at - _MAX_DELAY - COMPARED)]
+        self._first = max(self._first, at - _MAX_DELAY - COMPARED)
+        loudest = max(self._played_levels)
+        if loudest < _AUDIBLE_RMS:
             return False
         gain = level / loudest
-        if gain > self._gain:
+        if gain > self._gain_limit:  # too loud for cancelled echo, so it must match the waveform
             if not voiced or (delay := self._delay(at, heard)) is None:
                 return False
-            if abs(delay - self._last_delay) > _DRIFT:
+            if abs(delay - self._last_delay) > _MAX_DELAY_DRIFT:
                 self._last_delay, self._matched_at = delay, at
             if at - self._matched_at < COMPARED:
-                return True  # the start of a word can match by chance, and must not leave the caller unheard
-            self._max_gain = max(self._max_gain, _MARGIN * gain)
+                # The start of a word can match by chance. Raising the limit then would mute the caller.
+                return True
+            self._max_gain_limit = max(self._max_gain_limit, _GAIN_MARGIN * gain)
         # Early in a reply the microphone is quiet only because the echo is still on its way.
-        decay = _DECAY if self._levels[0] >= _AUDIBLE else 1
-        self._gain = max(self._gain * decay, min(_MARGIN * gain, self._max_gain))
+        decay = _GAIN_DECAY if self._played_levels[0] >= _AUDIBLE_RMS else 1
+        self._gain_limit = max(self._gain_limit * decay, min(_GAIN_MARGIN * gain, self._max_gain_limit))
         return True
 
     def _offset(self, at: int) -> int:
-        return 2 * _WINDOW * max(at - self._first, 0)
+        """Where the window `at` begins in `_played`, in bytes."""
+        return 2 * _PLAYED_WINDOW * max(at - self._first, 0)
 
     def _delay(self, at: int, heard: Samples) -> int | None:
-        """In samples, since what `heard` matches was played."""
+        """How many samples ago the audio that `heard` matches was played, or None if it matches none."""
         played = soxr.resample(
             to_samples(self._played[: self._offset(at + 1)]), SPEAK_RATE, LISTEN_RATE, "LQ"
         )
-        # Differences, because two voices at one pitch match each other in their lowest harmonics.
+        # Differencing weakens the lowest harmonics, in which any two voices at one pitch would match.
         heard, played = np.diff(heard), np.diff(np.pad(played, len(heard)))
         size = 1 << len(played).bit_length()
         products = np.fft.irfft(np.fft.rfft(played, size) * np.fft.rfft(heard, size).conj())
         summed = np.cumsum(played**2, dtype=np.float64)
         energies = summed[len(heard) :] - summed[: -len(heard)]
         matches = products[1 : len(energies) + 1] ** 2 / (energies * (heard @ heard) + 1e-9)
-        return len(matches) - int(matches.argmax()) if matches.max() > _MATCH**2 else None
+        return len(matches) - int(matches.argmax()) if matches.max() > _MIN_CORRELATION**2 else None

@@ -12,52 +12,62 @@ from numpy.lib.stride_tricks import sliding_window_view
 from antiphon.audio import LISTEN_RATE
 from antiphon.engine.interfaces import VAD_WINDOW, Samples
 
-# The spotter is a small causal network that hears the start of any word but a backchannel.
-SPOTTER = Path(__file__).with_name("spotter.npz")
-HOP = VAD_WINDOW // 2
-DILATIONS = (1, 2, 3, 5)  # of its layers, which have three taps
-SPOTTED = VAD_WINDOW + HOP * (1 + 2 * sum(DILATIONS))  # samples that it takes for one window
+WINDOW_MS = 1000 * VAD_WINDOW // LISTEN_RATE
 
-_TAPER = np.hanning(VAD_WINDOW).astype(np.float32)
-_FFT = 2 * VAD_WINDOW
-_HZ = np.fft.rfftfreq(_FFT, 1 / LISTEN_RATE)
-_ALL, _PITCHED, _OPEN = (
+# The spotter is a small causal network that detects the start of any word but a backchannel ("uh-huh").
+SPOTTER = Path(__file__).with_name("spotter.npz")
+HOP = VAD_WINDOW // 2  # samples from one frame of the spectrogram to the next
+DILATIONS = (1, 2, 3, 5)  # of the spotter's convolutions, which each have three taps
+SPOTTED = VAD_WINDOW + HOP * (1 + 2 * sum(DILATIONS))  # samples that the spotter needs to score one window
+
+_HANN = np.hanning(VAD_WINDOW).astype(np.float32)
+_FFT_SIZE = 2 * VAD_WINDOW  # padded, so that the autocorrelation does not wrap round
+_HZ = np.fft.rfftfreq(_FFT_SIZE, 1 / LISTEN_RATE)
+_SPEECH_BAND, _PITCH_BAND, _FORMANT_BAND = (
     (low <= _HZ) & (high > _HZ) for low, high in ((60, 8_000), (60, 1_500), (450, 4_000))
 )
-_PERIODS = slice(LISTEN_RATE // 450, LISTEN_RATE // 70)  # of a voice, in samples
-_TAPER_LIKENESS = np.fft.irfft(np.abs(np.fft.rfft(_TAPER, _FFT)) ** 2)[_PERIODS] / (_TAPER @ _TAPER)
+_PITCH_LAGS = slice(LISTEN_RATE // 450, LISTEN_RATE // 70)  # samples in one period of a voice
+# The taper alone lowers the autocorrelation at long lags. Dividing by this undoes that.
+_HANN_AUTOCORRELATION = np.fft.irfft(np.abs(np.fft.rfft(_HANN, _FFT_SIZE)) ** 2)[_PITCH_LAGS] / (
+    _HANN @ _HANN
+)
 
-_OPENNESS = 0.03  # share of the power: closed lips let out little above the first harmonics
-_PERIODICITY = 0.78
-_OPENING = 9  # windows, in which even a backchannel could be the start of something else
-_LOUD = 0.15  # of a sound's highest level. Voice activity outlasts a word by its fading and its echo
+_MIN_FORMANT_SHARE = 0.03  # of a vowel's power. A hum has less: closed lips let out only low harmonics
+_MIN_PERIODICITY = 0.78  # a vowel's normalised autocorrelation at its pitch
+_OPENING_MS = 288  # for this long, even a backchannel sounds as if it could become a word
+# A window is loud at this share of its sound's peak level. Voice activity alone would overstate a word's
+# length, since it lasts through the word's fading and its reverberation.
+_LOUD_SHARE = 0.15
 
 
 class Window(NamedTuple):
-    speech: float  # its probability, or 0 for the agent's own echo
+    """What WINDOW_MS of the caller's audio sounds like."""
+
+    speech: float  # the probability of speech, or 0 for the agent's own echo
     vowel: bool = False
-    wordiness: float = -math.inf  # the spotter's log odds
+    word_log_odds: float = -math.inf  # from the spotter: that a word is beginning
     level: float = 0.0  # RMS
-    masked: bool = False  # by echo that is loud enough to hide a soft syllable
+    masked: bool = False  # it holds echo that is loud enough to hide a soft syllable
 
 
 def classify(recent: Samples, speech: float, level: float) -> Window:
-    """The window that `recent` ends with."""
+    """Describe the window that `recent` ends with."""
     recent = np.concatenate([np.zeros(SPOTTED, np.float32), recent])[-SPOTTED:]
     return Window(speech, _is_vowel(recent[-VAD_WINDOW:]), float(spot(recent, _weights()).max()), level)
 
 
 def spectra(samples: Samples) -> Samples:
-    """Power [frames, bins]."""
-    return np.abs(np.fft.rfft(sliding_window_view(samples, VAD_WINDOW)[::HOP] * _TAPER)) ** 2
+    """The power spectrogram, [frames, bins]."""
+    return np.abs(np.fft.rfft(sliding_window_view(samples, VAD_WINDOW)[::HOP] * _HANN)) ** 2
 
 
 def features(power: Samples, filters: Samples) -> Samples:
+    """Log mel energies, [frames, mels], scaled to lie near zero."""
     return (np.log10(power @ filters + 1e-7) + 3) / 2
 
 
 def spot(samples: Samples, weights: Mapping[str, Samples]) -> Samples:
-    """Log odds for each frame that has enough before it."""
+    """Run the spotter: the log odds of a word, for each frame that has enough audio before it."""
     x = features(spectra(samples), weights["filters"])
     for layer, step in enumerate(DILATIONS):
         taps = np.hstack([x[: -2 * step], x[step:-step], x[2 * step :]])
@@ -73,26 +83,37 @@ def _weights() -> dict[str, Samples]:
 
 
 def _is_vowel(window: Samples) -> bool:
-    power = np.abs(np.fft.rfft(window * _TAPER, _FFT)) ** 2
-    likeness = np.fft.irfft(power * _PITCHED)
-    periodic = (likeness[_PERIODS] / _TAPER_LIKENESS).max() >= _PERIODICITY * likeness[0]
-    return bool(periodic and power @ _OPEN > _OPENNESS * (power @ _ALL))
+    """A vowel has a pitch, unlike a cough, and power in its formants, unlike a hum."""
+    power = np.abs(np.fft.rfft(window * _HANN, _FFT_SIZE)) ** 2
+    autocorrelation = np.fft.irfft(power * _PITCH_BAND)
+    at_pitch = (autocorrelation[_PITCH_LAGS] / _HANN_AUTOCORRELATION).max()
+    periodic = at_pitch >= _MIN_PERIODICITY * autocorrelation[0]
+    return bool(periodic and power @ _FORMANT_BAND > _MIN_FORMANT_SHARE * (power @ _SPEECH_BAND))
 
 
 class Sound:
-    """What one run of voiced windows has held so far."""
+    """What the caller's sound has held since it began. Times count windows from the call's start."""
 
-    def __init__(self) -> None:
-        self.vowels = 0
-        self.wordiness = self.later_wordiness = -math.inf  # the most in any window, and past its opening
-        self.loud_for = 0  # windows from its start to the end of its last loud one
-        self._peak = 0.0
+    def __init__(self, began_at: int) -> None:
+        self.began_at = self.voiced_until = began_at
+        self.vowel_ms = 0
+        self.loud_ms = 0  # from its start to the end of its last loud window
+        self.word_log_odds = -math.inf  # the highest of any window
+        self.later_word_log_odds = -math.inf  # the highest after its opening
+        self._peak_level = 0.0
 
-    def add(self, window: Window, length: int) -> None:
-        self.wordiness = max(self.wordiness, window.wordiness)
-        if length > _OPENING:
-            self.later_wordiness = max(self.later_wordiness, window.wordiness)
-        self._peak = max(self._peak, window.level)
-        if window.level >= _LOUD * self._peak:
-            self.loud_for = length
-            self.vowels += window.vowel  # a faint one can be the echo under a cough
+    @property
+    def length_ms(self) -> int:
+        return (self.voiced_until - self.began_at) * WINDOW_MS
+
+    def add(self, window: Window, now: int) -> None:
+        """Take a voiced window that ends at `now`."""
+        self.voiced_until = now
+        self.word_log_odds = max(self.word_log_odds, window.word_log_odds)
+        if self.length_ms > _OPENING_MS:
+            self.later_word_log_odds = max(self.later_word_log_odds, window.word_log_odds)
+        self._peak_level = max(self._peak_level, window.level)
+        if window.level >= _LOUD_SHARE * self._peak_level:
+            self.loud_ms = self.length_ms
+            if window.vowel:  # a faint vowel does not count, since it can be the echo under a cough
+                self.vowel_ms += WINDOW_MS

@@ -1,4 +1,4 @@
-"""What a transcript's words say about the turn."""
+"""What the words of an English transcript say about whose turn it is."""
 
 import re
 
@@ -12,19 +12,21 @@ _OBJECTION = re.compile(
     r"|\b(?:no|not|wait|stop|(?:hold|hang) (?:on|up)|pardon|excuse|actually|cancel)\b"
     r"|(?<!i'm )\bsorry\b"  # "I'm sorry" is what Whisper makes of a cough
 )
-_LEADING_ON = re.compile(
+_UNFINISHED_ENDING = re.compile(
     r"(?:\b(?:the|an|and|or|but|because|if|whether|than|my|your|our|their|of|to|for|with|from|um+|uh+)\W*|,)$",
 )
 
 
 def is_backchannel(text: str) -> bool:
+    """Whether it holds nothing but the likes of "uh-huh" and "okay". An empty text counts."""
     return bool(_BACKCHANNEL.fullmatch("".join(f"{word} " for word in re.findall(r"\w+", text.lower()))))
 
 
-def objects(text: str) -> bool:
+def is_objection(text: str) -> bool:
+    """Whether it plainly asks the speaker to stop, as "no" and "hold on" do."""
     return bool(_OBJECTION.search(text.lower()))
 
 
-def leads_on(text: str) -> bool:
-    """Whether it stops on a word that wants another after it. "What is it for?" does not."""
-    return not text.endswith("?") and bool(_LEADING_ON.search(text[-20:].lower()))
+def ends_mid_sentence(text: str) -> bool:
+    """Whether it stops on a comma, or a word that needs another after it. "What is it for?" does not."""
+    return not text.endswith("?") and bool(_UNFINISHED_ENDING.search(text[-20:].lower()))

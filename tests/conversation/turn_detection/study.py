@@ -17,7 +17,7 @@ from tests.conversation.turn_detection import replay as r
 from tests.conversation.turn_detection.voices import MONTHS, bounds, hesitating, hum, say
 
 PAUSES = (0.4, 0.6, 0.9, 1.2)  # seconds, put at each phrase's comma
-PLAIN = Pacing(silence=16, rejoin=0, patience=0)
+PLAIN = Pacing(no_verdict_silence_ms=512, rejoin_ms=0, max_silence_ms=0)
 OVER_AT = 2.0  # seconds into the reply
 OBJECTIONS = (
     "Wait, stop.",

@@ -1,24 +1,26 @@
 """The state machine on its own clock. In a script, each character is one window of 32 ms."""
 
+from random import Random
+
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 from antiphon.conversation.turn_detection.sounds import Window
 from antiphon.conversation.turn_detection.turn_taking import Move, Pacing, TurnTaker
-from antiphon.conversation.turn_detection.wording import is_backchannel, leads_on, objects
+from antiphon.conversation.turn_detection.wording import ends_mid_sentence, is_backchannel, is_objection
 
 SOUNDS = {
     ".": Window(0.0),
     "~": Window(0.0, masked=True),
     "?": Window(0.6),
     "m": Window(0.99),
-    "a": Window(0.99, vowel=True, wordiness=-3, level=0.1),
-    "u": Window(0.99, vowel=True, wordiness=-9, level=0.1),  # surely a backchannel
+    "a": Window(0.99, vowel=True, word_log_odds=-3, level=0.1),
+    "u": Window(0.99, vowel=True, word_log_odds=-9, level=0.1),  # surely a backchannel
     "f": Window(0.99, vowel=True, level=0.001),  # fading
-    "p": Window(0.99, vowel=True, wordiness=1, level=0.1),  # perhaps a word
-    "w": Window(0.99, vowel=True, wordiness=9, level=0.1),
-    "k": Window(0.99, wordiness=9, level=0.1),
+    "p": Window(0.99, vowel=True, word_log_odds=1, level=0.1),  # perhaps a word
+    "w": Window(0.99, vowel=True, word_log_odds=9, level=0.1),
+    "k": Window(0.99, word_log_odds=9, level=0.1),
 }
 SPEECH = "a" * 30
 PACING = Pacing()
@@ -175,6 +177,41 @@ def test_every_utterance_and_every_reply_is_resolved_once(runs, verdict, words, 
     assert (utterance, reply) == ("none", "none")
 
 
+@pytest.mark.parametrize("seed", range(20))
+def test_any_order_of_inputs_keeps_the_promises_made_to_the_owner(seed):
+    """Verdicts and words come late, twice or never, and the agent starts and stops at any time."""
+    random, taker = Random(seed), TurnTaker(PACING, 3)
+    asked, ended, is_open, awaits_words, window, busy = 0, 0, False, False, SOUNDS["."], False
+    for _ in range(2000):
+        if random.random() < 0.1:
+            window, busy = SOUNDS[random.choice([*SOUNDS, *"......"])], random.random() < 0.6
+        verdict, words = random.choice([None, 0.0, 0.2, 1.0]), random.choice(["", "Yeah", "And", "No"])
+        inputs = taker.hear(window, busy), taker.judged(asked, verdict), taker.transcribed(words, busy)
+        for move in random.choices([*inputs, taker.settle()], [80, 10, 9, 1])[0]:
+            if move is Move.LISTEN:
+                assert not is_open
+                assert ended <= taker.start < taker.now  # no audio belongs to two utterances
+            elif move is Move.JUDGE:
+                assert is_open and taker.callers_turn
+                asked = taker.now
+            elif move in (Move.REPLY, Move.RESUME):
+                assert awaits_words and not taker.callers_turn
+            elif move in (Move.INTERRUPT, Move.RETRACT):
+                assert taker.callers_turn
+            if move in (Move.LISTEN, Move.REOPEN, Move.COMMIT, Move.DROP, Move.REPLY, Move.RESUME):
+                ended = taker.now if is_open else ended
+                is_open, awaits_words = move in (Move.LISTEN, Move.REOPEN), move is Move.COMMIT
+        assert taker.listening == is_open
+        assert 1 <= taker.due - taker.now <= 5
+        assert not is_open or (taker.now - taker.start) * 32 <= 3008 + PACING.max_silence_ms
+
+
+def test_lengths_need_not_be_whole_windows():
+    taker = TurnTaker(Pacing(judge_after_ms=50, no_verdict_silence_ms=500), 60)
+    moves = [(move, taker.now) for sound in SPEECH + quiet(30) for move in taker.hear(SOUNDS[sound], False)]
+    assert moves[1:] == [(Move.JUDGE, len(SPEECH) + 2), (Move.COMMIT, len(SPEECH) + 16)]
+
+
 def test_words():
     assert all(
         map(
@@ -183,7 +220,7 @@ def test_words():
         )
     )
     assert not any(map(is_backchannel, ["No.", "Wait", "Okay, stop.", "Hey!", "7", "Hello?"]))
-    assert all(map(objects, ["No, no.", "Hang on!", "Oh, sorry?"]))
-    assert not any(map(objects, ["I know.", "That her.", "Oh, hello.", "I'm sorry.", "Nothing", ""]))
-    assert all(map(leads_on, ["A table for.", "I tried, but...", "It was, um", "First,"]))
-    assert not any(map(leads_on, ["What is it for?", "A tomato.", "Cancel my order.", ""]))
+    assert all(map(is_objection, ["No, no.", "Hang on!", "Oh, sorry?"]))
+    assert not any(map(is_objection, ["I know.", "That her.", "Oh, hello.", "I'm sorry.", "Nothing", ""]))
+    assert all(map(ends_mid_sentence, ["A table for.", "I tried, but...", "It was, um", "First,"]))
+    assert not any(map(ends_mid_sentence, ["What is it for?", "A tomato.", "Cancel my order.", ""]))
