@@ -1,4 +1,4 @@
-"""The text front end: written text in, pieces that a voice model can say out. Imports no model runtime."""
+"""The text front end: turns written text into pieces for a voice model. It imports no model runtime."""
 
 from antiphon.models.text.script import Piece, Script, warm_up
 

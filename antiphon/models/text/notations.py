@@ -1,4 +1,4 @@
-"""What each family of voice models reads in place of words."""
+"""Writes words in the notation that each family of voice models reads: its phonemes, or plain letters."""
 
 import re
 import unicodedata
@@ -6,28 +6,16 @@ from collections.abc import Callable
 
 from antiphon.models.catalog import Voice
 from antiphon.models.text import espeak
-from antiphon.models.text.english import misaki
+from antiphon.models.text.english import misaki, respellings
 from antiphon.models.text.english.normalise import PUNCTUATION
-from antiphon.models.text.english.numerals import letters
-from antiphon.models.text.rules import Rules
 
 _CLAUSE = re.compile(rf"([^{PUNCTUATION}]+)([{PUNCTUATION}]?)")
 
-# What espeak-ng would otherwise get wrong.
-_respellings = Rules()
-_respellings.replace(r"\b(?i:m+-?hm+)\b", "uh-huh")
-_respellings.replace(r"\b(?i:mmm+)\b", "hmm")
-_respellings.replace(r"\b(?i:shh+)\b", "shush")
-_respellings.replace(r"\b([A-Z]{2,})s\b", r"\1's")  # it drops the plural of "LLMs"
-_respellings.replace(r"\b(?:ETA|FAQ)\b", lambda match: letters(match[0]))
-_respellings.replace(r"\bSaaS\b", "sass")
-_respellings.replace(r"(?<=\w[ -])A\b(?!')|\bA(?=-|$| (?:and|or|is|to)\b)", "eigh")  # the letter
-
 
 def _by_clause(spoken: str, transcribe: Callable[[str], str]) -> str:
-    """espeak-ng drops punctuation, which the voices need for their intonation."""
+    """Transcribe each clause and put its punctuation back: espeak-ng drops it, and intonation needs it."""
     clauses = (
-        (transcribe(_respellings.apply(words.strip())), mark) for words, mark in _CLAUSE.findall(spoken)
+        (transcribe(respellings.rules.apply(words.strip())), mark) for words, mark in _CLAUSE.findall(spoken)
     )
     return " ".join(phonemes + mark for phonemes, mark in clauses if phonemes)
 
@@ -47,7 +35,7 @@ def _letters(spoken: str, voice: Voice) -> str:
 
 
 def american_ipa(spoken: str) -> str:
-    """For Kitten, which needs the letters too and so calls this itself."""
+    """For Kitten, which is sent letters because it needs them too, and calls this in the engine."""
     return _by_clause(spoken, lambda words: espeak.transcribe(words, "en-us").replace(espeak.TIE, ""))
 
 

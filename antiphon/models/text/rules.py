@@ -1,4 +1,4 @@
-"""An ordered list of rewrites."""
+"""An ordered list of regular-expression rewrites, and helpers for writing them."""
 
 import re
 from collections.abc import Callable
@@ -9,16 +9,17 @@ Rewrite: TypeAlias = Callable[[Match], str]
 
 
 class Rules:
-    """Applied in the order they were added. A rewrite declines by returning what it matched."""
+    """Applied in the order they were added. A rewrite that does not apply returns what it matched."""
 
     def __init__(self, needs: str = "") -> None:
-        self._needs = re.compile(needs)  # text without this skips them all, which saves time
+        self._needs = re.compile(needs)  # a text with no match for this skips every rule, to save time
         self._rules: list[tuple[re.Pattern[str], Rewrite | str]] = []
 
     def replace(self, pattern: str, replacement: Rewrite | str) -> None:
         self._rules.append((re.compile(pattern), replacement))
 
     def on(self, pattern: str) -> Callable[[Rewrite], None]:
+        """A decorator that adds its function as the rewrite for `pattern`."""
         return lambda rewrite: self.replace(pattern, rewrite)
 
     def apply(self, text: str) -> str:
@@ -40,4 +41,5 @@ def follows(match: Match, cue: str) -> bool:
 
 
 def precedes(match: Match, cue: str) -> bool:
+    """Whether the pattern `cue` begins where `match` ends. Here case matters."""
     return bool(re.compile(cue).match(match.string, match.end()))

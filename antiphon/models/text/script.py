@@ -1,4 +1,4 @@
-"""Cuts arriving text into pieces for a voice model."""
+"""Cuts arriving text into pieces, each of which a voice model says in one go."""
 
 import itertools
 import re
@@ -6,28 +6,31 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 
 from antiphon.models.catalog import Voice, VoiceModelSpec
-from antiphon.models.text.cuts import best_cut, estimate, split_phonemes
+from antiphon.models.text.boundaries import Boundary
+from antiphon.models.text.cuts import best_cut, estimate_phonemes, split_phonemes
 from antiphon.models.text.english.normalise import PUNCTUATION, normalise
 from antiphon.models.text.notations import notate
-from antiphon.models.text.stops import Stop
 from antiphon.models.text.words import Word, WordReader
 
-_PAUSES = {Stop.NONE: 0.05, Stop.CLAUSE: 0.15, Stop.SENTENCE: 0.3, Stop.PARAGRAPH: 0.5}  # seconds at speed 1
+# The silence after a piece, at speed 1.
+_PAUSE_SECONDS = {Boundary.NONE: 0.05, Boundary.CLAUSE: 0.15, Boundary.SENTENCE: 0.3, Boundary.PARAGRAPH: 0.5}
 
-# Sizes of live pieces, in phonemes. At five times real time, each is ready before those ahead have played.
+# A live reply starts with a short piece, to be heard sooner, and its pieces then grow. With these limits, in
+# phonemes, a model that runs at five times real time has each piece ready before the last has played.
 _PHONEMES_PER_SECOND = 16
 _FIRST_LIMIT = 72
-_SECOND_LIMIT = 40  # at least
-_SECOND_READY = 0.7  # seconds to make that piece, which the pause after a lone "Hi," must cover
-_GROWTH = 3  # the limit grows by this much for each phoneme sent
-_OVERHANG = 24  # a sentence is cut early only when this far past the limit, so its tail is no scrap
+_MIN_LATER_LIMIT = 40
+_SECOND_PIECE_SECONDS = 0.7  # to make the second piece; the pause after a lone "Hi," must cover it
+_LIMIT_GROWTH = 3  # the limit grows by this much for each phoneme sent
+# An unfinished sentence is cut only once it is this far past the limit, so that the rest is not tiny.
+_OVERHANG = 24
 
 _SAYS_SOMETHING = re.compile(r"[^\s.,;:!?…—–()\[\]{}\"'|-]")
 
 
 @dataclass(frozen=True)
 class Piece:
-    text: str  # the source that it covers
+    text: str  # the part of the written text that it says
     phonemes: str
     pause: float  # seconds of silence before the next piece
 
@@ -35,90 +38,95 @@ class Piece:
 class Script:
     """One reply or document. The pieces are the same however its text is divided between calls.
 
-    Their texts, joined, are the source, less any ending that has nothing to say, such as a last emoji.
+    Joined, their texts give back the input, except for an ending with nothing to say, such as a last emoji.
+    A `live` script has a listener waiting, so its first pieces are short.
     """
 
     def __init__(self, voice: Voice, live: bool = True) -> None:
         self._voice = voice
         self._live = live
         self._reader = WordReader()
-        self._words: list[Word] = []  # of the unfinished sentence; each has text
-        self._size = 0  # their estimated phonemes
-        self._markup: list[str] = []  # source after them
-        self._skipped: list[str] = []  # source before them, which had nothing to say
-        self._sent = 0  # phonemes
+        self._words: list[Word] = []  # not yet in a piece; each has something to say
+        self._estimated_phonemes = 0  # in those words
+        self._source_after: list[str] = []  # written text after them, which has nothing to say
+        self._source_before: list[str] = []  # written text before them, which the next piece will cover
+        self._sent_phonemes = 0  # in all the pieces so far
 
     def feed(self, delta: str) -> list[Piece]:
         """The pieces that `delta` completes."""
         return [piece for word in self._reader.read(delta, final=False) for piece in self._add(word)]
 
     def finish(self) -> list[Piece]:
-        """The rest. More text may follow, and starts a new sentence."""
+        """The remaining pieces. More text may follow, and starts a new sentence."""
         return [piece for word in self._reader.read("", final=True) for piece in self._add(word)]
 
     @property
-    def _limit(self) -> int:
-        most = self._voice.spec.max_phonemes
+    def _phoneme_limit(self) -> int:
+        model_limit = self._voice.spec.max_phonemes
         if not self._live:
-            return most
-        grown = max(_SECOND_LIMIT, _PHONEMES_PER_SECOND + _GROWTH * self._sent)
-        return min(most, grown if self._sent else _FIRST_LIMIT)
+            return model_limit
+        grown = max(_MIN_LATER_LIMIT, _PHONEMES_PER_SECOND + _LIMIT_GROWTH * self._sent_phonemes)
+        return min(model_limit, grown if self._sent_phonemes else _FIRST_LIMIT)
 
     def _add(self, word: Word) -> list[Piece]:
-        self._markup.append(word.source)
+        self._source_after.append(word.source)
         if self._words or _SAYS_SOMETHING.search(word.text):
             if word.text:
-                self._words.append(Word(_take(self._markup), word.text, word.stop))
-                self._size += estimate(word.text)
-            elif word.stop:
-                self._words[-1].source += _take(self._markup)
-                self._words[-1].stop = word.stop
-        ends = word.stop >= (Stop.CLAUSE if self._live and not self._sent else Stop.SENTENCE)
+                self._words.append(Word(_drain(self._source_after), word.text, word.boundary))
+                self._estimated_phonemes += estimate_phonemes(word.text)
+            elif word.boundary:
+                self._words[-1].source += _drain(self._source_after)
+                self._words[-1].boundary = word.boundary
+        needed = Boundary.CLAUSE if self._live and not self._sent_phonemes else Boundary.SENTENCE
+        at_boundary = word.boundary >= needed
         pieces = []
-        while self._words and (ends or self._size > self._limit + _OVERHANG):
-            pieces += self._cut(ends)
+        while self._words and (at_boundary or self._estimated_phonemes > self._phoneme_limit + _OVERHANG):
+            pieces += self._cut(at_boundary)
         return pieces
 
-    def _cut(self, ends: bool) -> list[Piece]:
-        """Take as many words as fit, which may be all of them if a piece `ends` with the last."""
-        limit = self._limit
-        count = len(self._words) if ends and self._size <= limit + _OVERHANG else best_cut(self._words, limit)
+    def _cut(self, at_boundary: bool) -> list[Piece]:
+        """Make a piece of as many words as fit. That can be all of them only if `at_boundary`."""
+        limit = self._phoneme_limit
+        take_all = at_boundary and self._estimated_phonemes <= limit + _OVERHANG
+        count = len(self._words) if take_all else best_cut(self._words, limit)
+        # Sizes were only estimated, so cut again while the real phonemes do not fit.
         while len(phonemes := self._phonemes(self._words[:count])) > limit and count > 1:
-            size = sum(estimate(word.text) for word in self._words[:count])
+            size = sum(estimate_phonemes(word.text) for word in self._words[:count])
             count = best_cut(self._words[:count], size * limit // len(phonemes))
         words, self._words = self._words[:count], self._words[count:]
-        self._size -= sum(estimate(word.text) for word in words)
-        self._skipped += [word.source for word in words]
+        self._estimated_phonemes -= sum(estimate_phonemes(word.text) for word in words)
+        self._source_before += [word.source for word in words]
         if not phonemes:
             return []
 
         # One word can outgrow a piece, as a long URL does. Its source is then shared out evenly.
-        parts, source = split_phonemes(phonemes, limit, self._voice.spec.max_phonemes), _take(self._skipped)
+        parts = split_phonemes(phonemes, limit, self._voice.spec.max_phonemes)
+        source = _drain(self._source_before)
         edges = [len(source) * index // len(parts) for index in range(len(parts) + 1)]
-        stops = [*[Stop.NONE] * (len(parts) - 1), words[-1].stop]
+        boundaries = [*[Boundary.NONE] * (len(parts) - 1), words[-1].boundary]
         return [
-            self._send(source[start:end], part, stop)
-            for (start, end), part, stop in zip(itertools.pairwise(edges), parts, stops, strict=True)
+            self._piece(source[start:end], part, boundary)
+            for (start, end), part, boundary in zip(itertools.pairwise(edges), parts, boundaries, strict=True)
         ]
 
-    def _send(self, source: str, phonemes: str, stop: Stop) -> Piece:
-        pause = _PAUSES[stop]
-        if self._live and not self._sent:
-            pause = max(pause, _SECOND_READY - len(phonemes) / _PHONEMES_PER_SECOND)
-        self._sent += len(phonemes)
+    def _piece(self, source: str, phonemes: str, boundary: Boundary) -> Piece:
+        pause = _PAUSE_SECONDS[boundary]
+        if self._live and not self._sent_phonemes:
+            pause = max(pause, _SECOND_PIECE_SECONDS - len(phonemes) / _PHONEMES_PER_SECOND)
+        self._sent_phonemes += len(phonemes)
         return Piece(source, phonemes, pause / self._voice.speed)
 
     def _phonemes(self, words: list[Word]) -> str:
         spoken = normalise(" ".join(word.text for word in words))
         # Voices need a final mark: without one they clip the last word, and a comma keeps the pitch up.
-        if words[-1].stop >= Stop.SENTENCE:
+        if words[-1].boundary >= Boundary.SENTENCE:
             spoken = spoken.rstrip(",")
         if spoken and spoken[-1] not in PUNCTUATION:
-            spoken += "." if words[-1].stop >= Stop.SENTENCE else ","
+            spoken += "." if words[-1].boundary >= Boundary.SENTENCE else ","
         return notate(spoken, self._voice)
 
 
-def _take(parts: list[str]) -> str:
+def _drain(parts: list[str]) -> str:
     text = "".join(parts)
     parts.clear()
     return text

@@ -3,20 +3,21 @@
 import re
 from dataclasses import dataclass
 
-from antiphon.models.text import markup, stops
-from antiphon.models.text.ahead import Ahead, Incomplete
-from antiphon.models.text.characters import EMOJI, simplify
-from antiphon.models.text.stops import Stop
+from antiphon.models.text import boundaries, markup
+from antiphon.models.text.boundaries import Boundary
+from antiphon.models.text.english.characters import EMOJI, simplify
+from antiphon.models.text.lookahead import Lookahead, NeedsMoreText
 
-# The bound on a word's length bounds every later pattern's work. Some marks end a word without a space.
+# A word is cut at 200 characters, so that no later pattern can be made slow by a long one.
+# An em dash or a Chinese punctuation mark ends a word without a space.
 _TOKEN = re.compile(r"(?P<space>[^\S\n]+)|\n|[^\s—。！？，、]{1,200}[—。！？，、]?|.")
 
 
 @dataclass(slots=True)
 class Word:
-    source: str  # as written, after the space that preceded it
-    text: str  # empty for markup and line breaks
-    stop: Stop
+    source: str  # as written, with the space before it
+    text: str  # what is left to say, which is nothing for markup and line breaks
+    boundary: Boundary
 
 
 class WordReader:
@@ -28,9 +29,10 @@ class WordReader:
         self._previous = ""  # the last word of the sentence so far
         self._line_length = 0  # without markup
         self._heading_or_row = False
-        self._closer = ""  # the character that ends the tag or link target being skipped
+        self._skip_until = ""  # the character that ends the tag or link target being skipped
 
     def read(self, delta: str, final: bool) -> list[Word]:
+        """The words that `delta` completes. `final` says that the text ends with it."""
         text, start, words = self._unread + delta, 0, []
         for token in _TOKEN.finditer(text):
             if token["space"]:
@@ -39,49 +41,54 @@ class WordReader:
                 break
             else:
                 try:
-                    words.append(self._word(token[0], Ahead(text, token.end(), final)))
-                except Incomplete:
+                    words.append(self._word(token[0], Lookahead(text, token.end(), final)))
+                except NeedsMoreText:
                     break
             start = token.end()
         self._unread = text[start:]
         if final:
-            words.append(Word(self._take_space(), "", Stop.PARAGRAPH))
+            words.append(Word(self._take_space(), "", Boundary.PARAGRAPH))
             self._previous = ""
             self._start_line()
         return words
 
-    def _word(self, token: str, ahead: Ahead) -> Word:
-        # Looking ahead can raise, so state changes only after the last look.
+    def _word(self, token: str, ahead: Lookahead) -> Word:
+        # After NeedsMoreText the token is read again, so no state may change before the last look ahead.
         if token == "\n":
             text = ""
-            stop = Stop.PARAGRAPH if self._heading_or_row else stops.after_line(self._line_length, ahead)
+            boundary = (
+                Boundary.PARAGRAPH
+                if self._heading_or_row
+                else boundaries.after_line(self._line_length, ahead)
+            )
             self._start_line()
-        elif token.isascii() and token.isalpha() and not self._closer:
-            text, stop = token, Stop.NONE
+        elif token.isascii() and token.isalpha() and not self._skip_until:
+            text, boundary = token, Boundary.NONE
         else:
-            text, stop, self._closer = self._interpret(token, ahead)
+            text, boundary, self._skip_until = self._interpret(token, ahead)
             self._heading_or_row |= not self._line_length and token[0] in "#|"
         if text:
             self._line_length += len(text) + 1
-        self._previous = "" if stop >= Stop.SENTENCE else text or self._previous
-        return Word(self._take_space() + token, text, stop)
+        self._previous = "" if boundary >= Boundary.SENTENCE else text or self._previous
+        return Word(self._take_space() + token, text, boundary)
 
-    def _interpret(self, token: str, ahead: Ahead) -> tuple[str, Stop, str]:
-        if self._closer:
-            _, closed, token = token.partition(self._closer)
+    def _interpret(self, token: str, ahead: Lookahead) -> tuple[str, Boundary, str]:
+        """The token's text to say, the boundary after it, and the next value of `_skip_until`."""
+        if self._skip_until:
+            _, closed, token = token.partition(self._skip_until)
             if not closed:
-                return "", Stop.NONE, self._closer
-        text, closer = markup.strip(token, not self._line_length, ahead)
+                return "", Boundary.NONE, self._skip_until
+        text, skip_until = markup.strip(token, not self._line_length, ahead)
         text = simplify(text)
-        if not self._previous and stops.is_list_number(text, ahead):
-            return text[:-1].upper() + ",", Stop.NONE, closer
+        if not self._previous and boundaries.is_list_number(text, ahead):
+            return text[:-1].upper() + ",", Boundary.NONE, skip_until
         is_emoji = not text and (EMOJI.search(token) or markup.EMOTICON.fullmatch(token))
-        if is_emoji and self._previous and ahead.character().isupper():
-            return ",", Stop.CLAUSE, closer  # it stands in for punctuation
-        return text, stops.after_word(text, self._previous, ahead), closer
+        if is_emoji and self._previous and ahead.next_character().isupper():
+            return ",", Boundary.CLAUSE, skip_until  # the emoji stands in for punctuation
+        return text, boundaries.after_word(text, self._previous, ahead), skip_until
 
     def _start_line(self) -> None:
-        self._line_length, self._heading_or_row, self._closer = 0, False, ""
+        self._line_length, self._heading_or_row, self._skip_until = 0, False, ""
 
     def _take_space(self) -> str:
         space = "".join(self._space)

@@ -5,6 +5,7 @@ from antiphon.models.text.rules import Match, Rules, any_of, follows, precedes
 
 
 def _table(entries: str) -> dict[str, str]:
+    """Parse "Mr Mister, Mt Mount" into a mapping from each abbreviation to its words."""
     return dict(entry.split(" ", 1) for entry in entries.split(", "))
 
 
@@ -18,17 +19,21 @@ STREETS = _table(
     "Ave Avenue, Blvd Boulevard, Rd Road, Ln Lane, Ct Court, Pl Place, Sq Square, Hwy Highway, Pkwy Parkway"
 )
 # These never end a sentence.
-LEADING = _table("e.g for example, i.e that is, vs versus, cf compare, approx approximately, incl including")
+MID_SENTENCE = _table(
+    "e.g for example, i.e that is, vs versus, cf compare, approx approximately, incl including"
+)
+# These are abbreviations only if a number follows.
 BEFORE_NUMBER = _table(
     "no number, nos numbers, fig figure, vol volume, ch chapter, p page, pp pages, ext extension, "
     "apt apartment, ste suite, rm room, tel telephone, est established, art article, ca circa, rs Rs"
 )
-# These end a sentence when a capital follows. Those that stand for themselves are words or units too.
-TRAILING = _table(
+# These end a sentence when a capital follows.
+# Those that map to "" are left as written, being words or units too.
+MAY_END_SENTENCE = _table(
     "etc et cetera, inc Incorporated, ltd Limited, corp Corporation, bros Brothers, jr Junior, sr Senior, "
     "dept department, govt government, misc miscellaneous, appt appointment, qty quantity, avg average"
 ) | dict.fromkeys(("co", "al", "min", "max", "sec", "hr", "hrs", "oz", "fl", "sq", "ft", "lb", "lbs"), "")
-TRAILING |= dict.fromkeys(("tsp", "tbsp", "mi", "mins"), "")
+MAY_END_SENTENCE |= dict.fromkeys(("tsp", "tbsp", "mi", "mins"), "")
 STATES = _table(
     "AL Alabama, AK Alaska, AZ Arizona, AR Arkansas, CA California, CO Colorado, CT Connecticut, "
     "DE Delaware, DC D-C, FL Florida, GA Georgia, HI Hawaii, ID Idaho, IL Illinois, IN Indiana, IA Iowa, "
@@ -46,7 +51,9 @@ _ROMAN = {
     for ten, tens in enumerate(("", "X", "XX", "XXX", "XL", "L", "LX", "LXX", "LXXX"))
     for one, ones in enumerate(("", "I", "II", "III", "IV", "V", "VI", "VII", "VIII", "IX"))
 }
-_NUMBERED = r"\b(?:war|chapter|part|act|phase|stage|type|title|volume|book|class|level|bowl|article|episode) "
+_NUMBERED_THINGS = (
+    r"\b(?:war|chapter|part|act|phase|stage|type|title|volume|book|class|level|bowl|article|episode) "
+)
 _RULERS = (
     r"\b(?:Henry|Edward|George|Charles|James|William|Richard|Elizabeth|Mary|Louis|Philip|John|Paul|Pius|"
     r"Leo|Benedict|Gregory|Napoleon|Alexander|Nicholas|Peter|Catherine|Frederick|Ramesses|Felipe) "
@@ -80,14 +87,16 @@ rules.replace(
     lambda m: f"{_COMPASS[m[1]]} ",
 )
 rules.replace(r"(?:(?<=Avenue )|(?<=Street ))([NS][EW])\b", lambda m: _COMPASS[m[1]])
-rules.replace(rf"(?<![\w.])(?i:({any_of(*LEADING)}))\b\.?(?! Code)", lambda m: LEADING[m[1].lower()])
+rules.replace(
+    rf"(?<![\w.])(?i:({any_of(*MID_SENTENCE)}))\b\.?(?! Code)", lambda m: MID_SENTENCE[m[1].lower()]
+)
 rules.replace(
     rf"(?<![\w.])(?i:({any_of(*BEFORE_NUMBER)}))\. ?(?=\d)", lambda m: f"{BEFORE_NUMBER[m[1].lower()]} "
 )
 rules.replace(r"\b(Apt|Ste|[Ee]xt) (?=#?\d)", lambda m: f"{BEFORE_NUMBER[m[1].lower()]} ")
 rules.replace(
-    rf"(?<![\w./])(?![A-Z]{{2}})(?i:({any_of(*TRAILING)}))\b(?![./]\w)",
-    lambda m: TRAILING[m[1].lower()] or m[0],
+    rf"(?<![\w./])(?![A-Z]{{2}})(?i:({any_of(*MAY_END_SENTENCE)}))\b(?![./]\w)",
+    lambda m: MAY_END_SENTENCE[m[1].lower()] or m[0],
 )
 rules.replace(rf"(?<![\w/]){any_of(*_SHORTHAND)}(?![\w/])", lambda m: _SHORTHAND[m[0]])
 rules.replace(r"\bPh\.?D\b\.?", "P-H-D")
@@ -98,9 +107,9 @@ rules.replace(
 
 @rules.on(r"(?<=[a-z], )[A-Z]{2}\b(?! \d{5}|-)")
 def _state(match: Match) -> str:
-    also_other = match[0] in ("OK", "OR", "IN", "HI", "ME", "ID", "MD", "MA", "MS", "PA", "LA", "CT", "AR")
+    ambiguous = match[0] in ("OK", "OR", "IN", "HI", "ME", "ID", "MD", "MA", "MS", "PA", "LA", "CT", "AR")
     after_place = follows(match, r"(?-i:\b[A-Z][a-z]+), ")
-    return STATES.get(match[0], match[0]) if after_place and not also_other else match[0]
+    return STATES.get(match[0], match[0]) if after_place and not ambiguous else match[0]
 
 
 @rules.on(r"(?<![\w-])[IVXL]{1,8}\b(?!-|'[^s])")
@@ -113,7 +122,7 @@ def _roman(match: Match) -> str:
         return numeral
     if follows(match, _RULERS) and (numeral != "I" or not precedes(match, r" (?!(?:of|was|and)\b)[a-z]")):
         return f"the {ordinal(_ROMAN[numeral])}"
-    if follows(match, _NUMBERED) and numeral not in ("L", "XL"):
+    if follows(match, _NUMBERED_THINGS) and numeral not in ("L", "XL"):
         return cardinal(_ROMAN[numeral])
     if len(numeral) == 1:
         return numeral

@@ -13,7 +13,7 @@ _SEPARATORS = {
     "%": "percent",
 }
 _SPELLED = {"www", "edu", "faq", "api", "usr", "etc", "exe", "url", "ini", "io", "ai", "uk", "eu", "au", "ca"}
-_TAIL = r"[^\s<>\"|()\[\]]*[\w/]"
+_REST_OF_ADDRESS = r"[^\s<>\"|()\[\]]*[\w/]"
 _DOMAIN = r"(?:[A-Za-z0-9-]+\.)+[a-z]{2,}\b"
 
 
@@ -31,8 +31,9 @@ def _address(match: Match) -> str:
     return re.sub(r"\d+|[^\W\d_]+|.", _part, address)
 
 
-rules.replace(rf"\b[A-Za-z]{{2,10}}://{_TAIL}", _address)
+# In order: a URL, an e-mail address, a path, a bare domain or file name, and an extension such as ".txt".
+rules.replace(rf"\b[A-Za-z]{{2,10}}://{_REST_OF_ADDRESS}", _address)
 rules.replace(rf"(?<![\w.+-])(?:mailto:)?[\w.+-]+@{_DOMAIN}", _address)
-rules.replace(rf"(?<![^\s(\"'])(?:(?:~|\.\.?)?/|[A-Z]:\\)(?=[A-Za-z.]){_TAIL}", _address)
-rules.replace(rf"(?<![\w.-])(?:{_DOMAIN}|localhost\b)(?::\d+)?(?:/(?:{_TAIL})?)?", _address)
+rules.replace(rf"(?<![^\s(\"'])(?:(?:~|\.\.?)?/|[A-Z]:\\)(?=[A-Za-z.]){_REST_OF_ADDRESS}", _address)
+rules.replace(rf"(?<![\w.-])(?:{_DOMAIN}|localhost\b)(?::\d+)?(?:/(?:{_REST_OF_ADDRESS})?)?", _address)
 rules.replace(r"(?<![^\s(\"'])\.[A-Za-z]{2,}\b", _address)

@@ -10,6 +10,7 @@ rules = Rules(needs=r"\d")
 
 _START = r"(?<![\w.,$£€])"
 _END = r"(?!\w|[.,]\d|%)"
+# A number after one of these is read digit by digit.
 _CODE_CUE = (
     r"\b(?:code|pin|otp|passcode|password|zip|id|ref|reference|confirmation|tracking|extension|cvv|"
     r"(?:ending|ends)(?: in| with)?|last (?:four|4)(?: digits)?|"
@@ -17,6 +18,7 @@ _CODE_CUE = (
     r"(?: number)?(?: is| was| are)?:? |\b(?:order|account|ticket|case|booking|invoice):? |"
     r"\b(?:call|dial|ring|text) "
 )
+# A number after one of these is read in pairs, as in "room two oh four".
 _LABEL_CUE = (
     r"\b(?:room|suite|apartment|unit|flight|gate|route|highway|bus|platform|port|error|status|http|box|"
     r"boeing|rtx|form)(?: number| code)?(?: is)?:? (?-i:[A-Z]{2} )?"
@@ -25,33 +27,38 @@ _VERSION_CUE = r"\b(?:version|release|python|ios|macos|android|ubuntu|node|java|
 _STREET = any_of(*STREETS.values(), "Street", "Drive", "Way")
 
 
-def _groups(match: Match) -> str:
+def _digit_groups(match: Match) -> str:
     groups = re.findall(r"\d+", match[0])
     words = ", ".join("eight hundred" if group == "800" else grouped_digits(group) for group in groups)
     return f"plus {words}" if match[0].startswith("+") else words
 
 
+# "1 000 000" is a quantity, so it gets commas before it can be taken for a telephone number.
 rules.replace(
     rf"{_START}(?<!\d )[1-9]\d{{0,2}}(?: \d{{3}})*(?: 000)+{_END}(?! \d)", lambda m: m[0].replace(" ", ",")
 )
-rules.replace(rf"{_START}(?:\+?1[ .-]?)?(?:\(\d{{3}}\) ?|\d{{3}}[ .-])\d{{3}}[ .-]\d{{4}}{_END}", _groups)
-rules.replace(rf"{_START}\+(?=(?:[ ().-]{{0,2}}\d){{8}})\d+(?:[ ().-]{{1,2}}\d+){{0,6}}{_END}", _groups)
-rules.replace(rf"{_START}\(?0\d{{1,4}}\)?(?:[ -]\d{{2,8}}){{1,4}}{_END}", _groups)
-rules.replace(rf"{_START}\d{{4}}(?: \d{{4}}){{3}}{_END}", _groups)
-rules.replace(rf"{_START}(?=[\d-]{{9}})\d+(?:-\d+){{2,}}{_END}", _groups)
+# Telephone numbers (North American, international, with a leading 0), card numbers, and "12-345-678".
+rules.replace(
+    rf"{_START}(?:\+?1[ .-]?)?(?:\(\d{{3}}\) ?|\d{{3}}[ .-])\d{{3}}[ .-]\d{{4}}{_END}", _digit_groups
+)
+rules.replace(rf"{_START}\+(?=(?:[ ().-]{{0,2}}\d){{8}})\d+(?:[ ().-]{{1,2}}\d+){{0,6}}{_END}", _digit_groups)
+rules.replace(rf"{_START}\(?0\d{{1,4}}\)?(?:[ -]\d{{2,8}}){{1,4}}{_END}", _digit_groups)
+rules.replace(rf"{_START}\d{{4}}(?: \d{{4}}){{3}}{_END}", _digit_groups)
+rules.replace(rf"{_START}(?=[\d-]{{9}})\d+(?:-\d+){{2,}}{_END}", _digit_groups)
+# "401(k)", "3.x" and "1-800-FLOWERS".
 rules.replace(r"\b(40[13]|501) ?\(?([kbc])\b\)?", lambda m: f"{label(m[1])} {letters(m[2])} ")
 rules.replace(r"(?<=\d)\.x\b", " point X")
-rules.replace(rf"{_START}1-8\d\d(?=-[A-Z])", _groups)
+rules.replace(rf"{_START}1-8\d\d(?=-[A-Z])", _digit_groups)
 
 
 @rules.on(rf"{_START}(\d{{3}}|\d{{5}})-(\d{{4}}){_END}")
 def _local_number(match: Match) -> str:
     is_range = int(match[1]) < int(match[2]) and int(match[1]) % 10 == int(match[2]) % 50 == 0
-    return match[0] if is_range and match[2][0] != "0" else _groups(match)
+    return match[0] if is_range and match[2][0] != "0" else _digit_groups(match)
 
 
 @rules.on(r"(?<![\w.])([vV](?=\d))?(\d+(?:\.\d+)*)(?::(\d{2,5}))?(?!\d|,\d)")
-def _dotted(match: Match) -> str:
+def _version_or_ip_address(match: Match) -> str:
     prefix, parts, port = match[1], match[2].split("."), match[3]
     if len(parts) == 4 and not prefix:
         address = " dot ".join(digits(part) if len(part) > 2 else cardinal(part) for part in parts)
@@ -73,15 +80,15 @@ def _named_number(match: Match) -> str:
     number = match[1]
     if follows(match, _LABEL_CUE) or precedes(match, rf" (?:[A-Z0-9]\w*\.? ){{1,3}}{_STREET}\b"):
         return label(number) + ("," if precedes(match, r" \d") else "")
-    counts = number.endswith("00") and precedes(match, r" [a-z]+s\b")  # "order 500 units"
-    if not counts and (
+    is_quantity = number.endswith("00") and precedes(match, r" [a-z]+s\b")  # "order 500 units"
+    if not is_quantity and (
         follows(match, _CODE_CUE) or (len(number) > 3 and follows(match, "number(?: is)?:? "))
     ):
         return grouped_digits(number)
     return match[0]
 
 
-def read_mixed(match: Match) -> str:
+def read_alphanumeric(match: Match) -> str:
     """Letters and digits run together, as in "B12", "mp3" or a booking reference."""
     runs = re.findall(r"\d+|[^\W\d]+", match[0])
     is_code = len(runs) > 3 or follows(match, _CODE_CUE)

@@ -1,6 +1,6 @@
 """Reads dates and times of day."""
 
-from antiphon.models.text.english.numerals import cardinal, letters, ordinal, pair, year
+from antiphon.models.text.english.numerals import cardinal, letters, ordinal, two_digits, year
 from antiphon.models.text.rules import Match, Rules, any_of, follows, precedes
 
 MONTHS = (
@@ -17,10 +17,12 @@ _MONTH = any_of(*MONTHS)
 _SHORT = any_of(*SHORT_NAMES)
 _NAME = any_of(*MONTHS, *DAYS, *SHORT_NAMES)
 _DAY = r"(3[01]|[12]\d|0?[1-9])(?:st|nd|rd|th)?\b"
-_HALF = r"(?i:([ap])(?:m\b|\.m\b\.?))"
-_THROUGH = r"(?: ?[-–] ?)"
-_ALONE = r"(?<![\w./:-])"
+_AM_PM = r"(?i:([ap])(?:m\b|\.m\b\.?))"
+_RANGE_DASH = r"(?: ?[-–] ?)"
+# Not in the middle of a word, a number or an address.
+_START = r"(?<![\w./:-])"
 
+# `names` writes out short names of months and days, which `rules` then relies on.
 names = Rules(needs=any_of(*SHORT_NAMES, "May", "M-F", "M–F"))
 rules = Rules(needs=r"\d")
 
@@ -36,7 +38,7 @@ def _short_name(match: Match) -> str:
 
 
 names.replace(r"(?<![\w-])M[-–]F(?![\w-])", "Monday to Friday")
-names.replace(rf"\b({_NAME}){_THROUGH}(?={_NAME}\b)", r"\1 to ")
+names.replace(rf"\b({_NAME}){_RANGE_DASH}(?={_NAME}\b)", r"\1 to ")
 
 
 def _date(match: Match, month: str, day: str, written_year: str = "") -> str:
@@ -45,7 +47,8 @@ def _date(match: Match, month: str, day: str, written_year: str = "") -> str:
     if not (1 <= int(month) <= 12 and 1 <= int(day) <= 31):
         return match[0]
     words = f"{MONTHS[int(month) - 1]} {ordinal(day)}"
-    return f"{words}, {(year if len(written_year) == 4 else pair)(written_year)}" if written_year else words
+    read_year = year if len(written_year) == 4 else two_digits
+    return f"{words}, {read_year(written_year)}" if written_year else words
 
 
 def _count(written: str, unit: str) -> str:
@@ -54,57 +57,57 @@ def _count(written: str, unit: str) -> str:
 
 rules.replace(r"(?<=\d{4}-\d\d-\d\d)T(\d\d:\d\d)(?::\d\d(?:\.\d+)?)?Z", r" at \1 UTC")
 rules.replace(r"(?<=\d{4}-\d\d-\d\d)T(?=\d\d:)", " at ")
-rules.replace(rf"{_ALONE}([12]\d{{3}})([-/])(\d\d)\2(\d\d)\b(?!-\d)", lambda m: _date(m, m[3], m[4], m[1]))
+rules.replace(rf"{_START}([12]\d{{3}})([-/])(\d\d)\2(\d\d)\b(?!-\d)", lambda m: _date(m, m[3], m[4], m[1]))
 rules.replace(
-    rf"{_ALONE}(\d\d?)([-/.])(\d\d?)\2((?:19|20)\d\d|(?<=/)\d\d)\b", lambda m: _date(m, m[1], m[3], m[4])
+    rf"{_START}(\d\d?)([-/.])(\d\d?)\2((?:19|20)\d\d|(?<=/)\d\d)\b", lambda m: _date(m, m[1], m[3], m[4])
 )
 
 
-@rules.on(rf"{_ALONE}(\d\d?)/(\d\d?)\b(?!/)")
+@rules.on(rf"{_START}(\d\d?)/(\d\d?)\b(?!/)")
 def _month_and_day(match: Match) -> str:
     dated = follows(match, rf"\b(?:on|due|until|since|{any_of(*DAYS)}),? ")
     return _date(match, match[1], match[2]) if dated else match[0]
 
 
 # "9am-5pm", "9:00-17:00", "9-5pm"
-rules.replace(rf"(\d ?(?i:[ap]\.?m\.?)|:\d\d){_THROUGH}(?=\d)", r"\1 to ")
-rules.replace(rf"(?<=\d){_THROUGH}(?=\d\d?(?::\d\d| ?{_HALF}))", " to ")
+rules.replace(rf"(\d ?(?i:[ap]\.?m\.?)|:\d\d){_RANGE_DASH}(?=\d)", r"\1 to ")
+rules.replace(rf"(?<=\d){_RANGE_DASH}(?=\d\d?(?::\d\d| ?{_AM_PM}))", " to ")
 
 
 @rules.on(
     r"(?<![\w.:])(2[0-4]|[01]?\d)"
-    rf"(?:(?::|\.(?=\d\d ?[apAP]\.?[mM]\b))([0-5]\d)(?::([0-5]\d))?(?!\d))?(?: ?{_HALF})?"
+    rf"(?:(?::|\.(?=\d\d ?[apAP]\.?[mM]\b))([0-5]\d)(?::([0-5]\d))?(?!\d))?(?: ?{_AM_PM})?"
 )
 def _time(match: Match) -> str:
-    hour, minutes, seconds, half = match.groups()
-    if not (minutes or half):
+    hour, minutes, seconds, am_pm = match.groups()
+    if not (minutes or am_pm):
         return match[0]
-    if seconds and not half and int(hour) < 10 and not follows(match, r"\bat "):
+    if seconds and not am_pm and int(hour) < 10 and not follows(match, r"\bat "):
         parts = zip((hour, minutes, seconds), ("hour", "minute", "second"), strict=True)
         return " ".join(_count(*part) for part in parts if int(part[0])) or "zero seconds"
     words = [cardinal(hour)]
     if minutes not in (None, "00"):
-        words.append(pair(minutes))
-    elif not half:
+        words.append(two_digits(minutes))
+    elif not am_pm:
         words.append("o'clock" if 1 <= int(hour) <= 12 else "hundred")
     if seconds not in (None, "00"):
         words.append(f"and {_count(seconds, 'second')}")
-    if half:
-        words.append(letters(half + "m"))
+    if am_pm:
+        words.append(letters(am_pm + "m"))
     return " ".join(words) + " "
 
 
 rules.replace(r"o'clock +o'clock", "o'clock")
 
 
-@rules.on(rf"{_ALONE}([Tt]he )?{_DAY}(?:{_THROUGH}{_DAY})? (?:of )?({_MONTH})\b(?! \d\d?\b)")
+@rules.on(rf"{_START}([Tt]he )?{_DAY}(?:{_RANGE_DASH}{_DAY})? (?:of )?({_MONTH})\b(?! \d\d?\b)")
 def _day_first(match: Match) -> str:
     article, first, last, month = match.groups()
     days = f"{ordinal(first)} to the {ordinal(last)}" if last else ordinal(first)
     return f"{article or 'the '}{days} of {month}"
 
 
-@rules.on(rf"\b({_MONTH}) {_DAY}(?:{_THROUGH}{_DAY})?(?![.,:]\d|%)")
+@rules.on(rf"\b({_MONTH}) {_DAY}(?:{_RANGE_DASH}{_DAY})?(?![.,:]\d|%)")
 def _month_first(match: Match) -> str:
     month, first, last = match.groups()
     return f"{month} {ordinal(first)}" + (f" to {ordinal(last)}" if last else "")

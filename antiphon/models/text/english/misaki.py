@@ -3,7 +3,7 @@
 from antiphon.models.text import espeak
 from antiphon.models.text.rules import Rules, any_of
 
-_SHARED = {
+_BOTH_ACCENTS = {
     **{"a^ɪ": "I", "a^ʊ": "W", "e^ɪ": "A", "ɔ^ɪ": "Y", "d^ʒ": "ʤ", "t^ʃ": "ʧ", "ə^l": "ᵊl", "ɚ": "əɹ"},
     **{"r": "ɹ", "x": "k", "ç": "k", "ɬ": "l", "e": "A", "o": "ɔ", "ʲ": "", "\u0303": "", "^": ""},
 }
@@ -14,7 +14,7 @@ _VOWEL = "[AIOQWYaiuæɑɒɔəɛɜɪʊʌᵻᵊ]"
 
 
 def _conversion(symbols: dict[str, str]) -> Rules:
-    """The symbols, then the habits in which misaki's lexicon differs from espeak-ng in both accents."""
+    """Rules that map `symbols`, then mend what misaki's lexicon says differently in both accents."""
     rules = Rules()
     rules.replace(any_of(*symbols), lambda match: symbols[match[0]])
     rules.replace(r"\b([ʌɒə]v|ɪn|[ɔɒ]n|wɪð|fɹ[ʌɒ]m|fəɹ?)(ð[əɪ])\b", r"\1 \2")  # espeak-ng joins these
@@ -29,7 +29,7 @@ def _conversion(symbols: dict[str, str]) -> Rules:
     return rules
 
 
-_american = _conversion(_SHARED | _AMERICAN)
+_american = _conversion(_BOTH_ACCENTS | _AMERICAN)
 _american.replace("ɹɹ", "ɹ")
 _american.replace("iəɹ(?=[AIOiɪə])", "ɪɹ")  # "zero"
 _american.replace("æɹ", "ɛɹ")  # "carry"
@@ -39,7 +39,7 @@ _american.replace(r"ᵻ(?![dz]\b)", "ə")  # it stays in "wanted" and "boxes"
 # An unstressed ɪ inside a word is a schwa, as in "monitor".
 _american.replace(rf"({_VOWEL}[^\Wˈˌ]*?)(?<![ˈˌ])ɪ(?=[^\Wŋkʃʤvz]\w)", r"\1ə")
 
-_british = _conversion(_SHARED | _BRITISH)
+_british = _conversion(_BOTH_ACCENTS | _BRITISH)
 _british.replace(r"(?<=[ʃʒsztdvf])ən(?=[dtsz]{0,2}\b)", "ᵊn")  # "nation"
 _british.replace(r"(?<=\w\w[^\Wˈˌ])ɪ\b", "i")  # "really"
 _british.replace(r"əti\b", "ɪti")

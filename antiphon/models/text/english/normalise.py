@@ -3,7 +3,7 @@
 from antiphon.models.text.english import abbreviations, addresses, codes, dates, quantities
 from antiphon.models.text.rules import Rules, any_of
 
-PUNCTUATION = ",;:.!?—…"  # all that is left besides letters, spaces, hyphens and apostrophes
+PUNCTUATION = ",;:.!?—…"  # all that normalised text holds besides letters, spaces, hyphens and apostrophes
 
 _SIGNS = {
     **{"&": "and", "@": "at", "%": "percent", "+": "plus", "=": "equals", "==": "equals", "/": "slash"},
@@ -51,6 +51,7 @@ _punctuation.replace(
     rf" *[{PUNCTUATION}][ {PUNCTUATION}]*", lambda m: min(m[0].replace(" ", ""), key="?!….—;:,".index) + " "
 )
 
+# Order matters: each pass reads what it knows, and leaves the rest to the more general ones after it.
 _PASSES = (
     *(abbreviations.rules, addresses.rules, dates.names),
     *(_before_numbers, dates.rules, codes.rules, quantities.rules),

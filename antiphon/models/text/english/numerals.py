@@ -20,14 +20,14 @@ def digits(written: str) -> str:
 
 
 def grouped_digits(written: str) -> str:
-    """One by one, with a breath between groups."""
+    """Digit by digit, with a comma between groups so that the voice pauses."""
     size = 4 if len(written) % 4 == 0 else 3
     groups = [written] if len(written) <= 5 else re.findall(rf"\d{{{size}}}(?:\d$)?|\d+", written)
     return ", ".join(map(digits, groups))
 
 
 def cardinal(written: str) -> str:
-    """Anything that NUMBER matches."""
+    """As a quantity: 204 is "two hundred four". Takes anything that NUMBER matches."""
     whole, point, decimals = written.replace(",", "").partition(".")
     if not whole:
         return f"point {digits(decimals)}"
@@ -44,8 +44,8 @@ def year(written: str) -> str:
     return _words(int(written), "year")
 
 
-def pair(written: str) -> str:
-    """The last two digits of a time, year or room number."""
+def two_digits(written: str) -> str:
+    """The last two digits of a time, year or room number: 05 is "oh five"."""
     return f"oh {digits(written[1])}" if written[0] == "0" else cardinal(written)
 
 
@@ -55,9 +55,9 @@ def label(written: str) -> str:
         return grouped_digits(written)
     if len(written) <= 2 or written.endswith("000"):
         return cardinal(written)
-    return f"{cardinal(written[:-2])} {'hundred' if written.endswith('00') else pair(written[-2:])}"
+    return f"{cardinal(written[:-2])} {'hundred' if written.endswith('00') else two_digits(written[-2:])}"
 
 
 def letters(written: str) -> str:
-    """Spelled out."""
+    """Letter by letter: "faq" is "F-A-Q"."""
     return "-".join(filter(str.isalpha, written.upper()))

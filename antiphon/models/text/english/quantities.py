@@ -1,6 +1,6 @@
 """Reads amounts of money, measures, fractions, ranges, and whatever numbers are then left."""
 
-from antiphon.models.text.english.codes import read_mixed
+from antiphon.models.text.english.codes import read_alphanumeric
 from antiphon.models.text.english.numerals import NUMBER, cardinal, grouped_digits, label, ordinal, year
 from antiphon.models.text.english.units import CURRENCIES, SCALES, UNITS, plural
 from antiphon.models.text.rules import Match, Rules, any_of, follows, precedes
@@ -61,7 +61,7 @@ _PER = rf"(?: ?/ ?({_UNIT}|[a-z]{{3,}})\b)?"
     rf"(?<![A-Za-z])({_CURRENCY}) ?(?:({NUMBER}){_SCALE} to \1?)?"
     rf"({NUMBER}){_SCALE}(?: (?:USD|dollars)\b)?(\+)?{_PER}"
 )
-def _sign_first(match: Match) -> str:
+def _currency_then_amount(match: Match) -> str:
     currency, low, low_scale, amount, scale, more, per = match.groups()
     words = _money(match, currency, amount, scale)
     if low and (low_scale or ("." in low and not scale)):
@@ -72,7 +72,7 @@ def _sign_first(match: Match) -> str:
 
 
 @rules.on(rf"(?<![\w.^])({NUMBER}){_SCALE} ?({_CURRENCY})(?!\w){_PER}")
-def _sign_last(match: Match) -> str:
+def _amount_then_currency(match: Match) -> str:
     return _money(match, match[3], match[1], match[2]) + _per(match[4])
 
 
@@ -108,7 +108,7 @@ def _proper_fraction(match: Match) -> str:
 
 
 @rules.on(rf"(?<![\w./])({NUMBER})/({NUMBER})(?!/)")
-def _slashed(match: Match) -> str:
+def _score_or_ratio(match: Match) -> str:
     if match[0] in ("24/7", "9/11", "50/50", "20/20"):
         return f"{match[1]} {match[2]}"
     is_score = match[2] in ("5", "10", "100") and float(match[1].replace(",", "")) <= int(match[2])
@@ -132,7 +132,7 @@ rules.replace(r"(?<![\w.])(\d[\d,]*)(?i:st|nd|rd|th)\b", lambda m: ordinal(m[1])
 rules.replace(r"(?<=\d):(?=\d)", " to ")
 rules.replace(r"\^(?:2|\{2\})(?!\d|\.\d)", " squared ")
 rules.replace(r"\^(?:3|\{3\})(?!\d|\.\d)", " cubed ")
-rules.replace(r"(?<![^\W_])(?<!\d[.,])(?=[^\W_]*\d)(?=\d*[^\W\d_])[^\W_]+(?![^\W_]|\.\d)", read_mixed)
+rules.replace(r"(?<![^\W_])(?<!\d[.,])(?=[^\W_]*\d)(?=\d*[^\W\d_])[^\W_]+(?![^\W_]|\.\d)", read_alphanumeric)
 
 
 def _is_year(match: Match) -> bool:
@@ -140,10 +140,10 @@ def _is_year(match: Match) -> bool:
         return False
     if follows(match, r"\b(?:in|since|year|circa|AD) ") or precedes(match, r" (?:AD|BCE?|CE)\b"):
         return True
-    counts = precedes(match, r" (?:people|(?!(?:was|is|has|as)\b)[a-z]+s)\b") and not follows(
+    is_quantity = precedes(match, r" (?:people|(?!(?:was|is|has|as)\b)[a-z]+s)\b") and not follows(
         match, r"\bthe "
     )
-    return int(match[0]) >= 1400 and not counts
+    return int(match[0]) >= 1400 and not is_quantity
 
 
 @rules.on(NUMBER)

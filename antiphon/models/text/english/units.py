@@ -1,6 +1,6 @@
 """The names of currencies and units of measure."""
 
-# Sign or code: the unit and its hundredth.
+# Each sign or code gives the names of the unit and of its hundredth ("" if that is not said).
 CURRENCIES = {
     **dict.fromkeys(("$", "USD"), ("dollar", "cent")),
     **dict.fromkeys(("£", "GBP"), ("pound", "penny")),
@@ -66,16 +66,16 @@ _NAMES = {
     **{"°S": "degree south", "°E": "degree east", "°W": "degree west"},
     **{"%": "percent", "‰": "per mille", "¢": "cent"},
 }
-UNITS = {symbol: name for symbol, name in _NAMES.items() if symbol != "B"}  # 12B is a seat
+UNITS = {symbol: name for symbol, name in _NAMES.items() if symbol != "B"}  # "12B" is a seat, not bytes
 UNITS |= {f"{symbol}s": UNITS[symbol] for symbol in ("lb", "kg", "sec", "min", "hr", "wk", "yr", "yd")}
 
-_IRREGULAR = {"foot": "feet", "inch": "inches", "penny": "pence", "real": "reais"}
-_UNCHANGED = ("hertz", "percent", "mille", "horsepower", "yen", "yuan", "won", "bitcoin", "lira")
+_IRREGULAR_PLURALS = {"foot": "feet", "inch": "inches", "penny": "pence", "real": "reais"}
+_SAME_IN_PLURAL = ("hertz", "percent", "mille", "horsepower", "yen", "yuan", "won", "bitcoin", "lira")
 
 
 def plural(name: str) -> str:
     words = name.split()
     head = 0 if words[0] == "degree" or words[1:2] in (["per"], ["of"]) else -1
-    if not words[head].endswith(_UNCHANGED):
-        words[head] = _IRREGULAR.get(words[head], words[head] + "s")
+    if not words[head].endswith(_SAME_IN_PLURAL):
+        words[head] = _IRREGULAR_PLURALS.get(words[head], words[head] + "s")
     return " ".join(words)

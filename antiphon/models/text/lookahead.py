@@ -1,43 +1,43 @@
-"""A bounded look at text that may not have arrived yet."""
+"""Looks a short way past a word, in text that is still arriving."""
 
 import re
 from collections.abc import Collection
 
-_RETURN = re.compile(r"\r?")
-_INDENT = re.compile(r"[^\S\n]{0,16}")
+_CARRIAGE_RETURN = re.compile(r"\r?")
+_SPACES = re.compile(r"[^\S\n]{0,16}")
 _WORD = re.compile(r"\s{0,16}[*_\"“(\[]{0,4}([A-Za-z]{0,16})")
 
 
-class Incomplete(Exception):
+class NeedsMoreText(Exception):
     """The answer depends on text still to come."""
 
 
-class Ahead:
-    """What follows `start`. Every answer is the one that the whole text would give, or Incomplete."""
+class Lookahead:
+    """The text after `start`. Each method answers as the whole text would, or raises NeedsMoreText."""
 
     def __init__(self, text: str, start: int, final: bool) -> None:
         self._text = text
         self._start = start
-        self._final = final
+        self._final = final  # no more text will come
 
     def line_ends(self) -> bool:
-        return self._after(_RETURN) in ("\n", "")
+        return self._character_after(_CARRIAGE_RETURN) in ("\n", "")
 
-    def character(self) -> str:
-        """The first after any spaces, or "" at the end of the text."""
-        return self._after(_INDENT)
+    def next_character(self) -> str:
+        """The first character after any spaces, or "" at the end of the text."""
+        return self._character_after(_SPACES)
 
-    def word_in(self, words: Collection[str]) -> bool:
+    def next_word_in(self, words: Collection[str]) -> bool:
         match = _WORD.match(self._text, self._start)
         assert match
         unfinished = match.end() == len(self._text) and not self._final
         if unfinished and any(word.startswith(match[1]) for word in words):
-            raise Incomplete
+            raise NeedsMoreText
         return match[1] in words
 
-    def _after(self, skipped: re.Pattern[str]) -> str:
+    def _character_after(self, skipped: re.Pattern[str]) -> str:
         match = skipped.match(self._text, self._start)
         assert match
         if match.end() == len(self._text) and not self._final:
-            raise Incomplete
+            raise NeedsMoreText
         return self._text[match.end() : match.end() + 1]

@@ -8,7 +8,7 @@ from anyascii import anyascii
 
 EMOJI = regex.compile(r"[\p{Extended_Pictographic}\p{Regional_Indicator}]")
 
-_SIGNS = "£€¥₹₩₽₺₪₿¢°±×÷≈≤≥≠→§√∞µΩ‰–—…"  # the rules for reading know each of these
+_SIGNS = "£€¥₹₩₽₺₪₿¢°±×÷≈≤≥≠→§√∞µΩ‰–—…"  # kept, because later rules read each of them
 _EQUIVALENTS = {
     **dict.fromkeys("‘’ʼ′´", "'"),
     **dict.fromkeys("“”„«»″", '"'),
@@ -18,19 +18,19 @@ _EQUIVALENTS = {
     **dict.fromkeys("⇒⟶", "→"),
     **{"؟": "?", "―": "—", "⁄": "/", "μ": "µ", "º": "°", "⋅": "×", "№": "#"},
 }
-_POWER = regex.compile(r"⁻?[⁰¹²³⁴-⁹]+")
+_SUPERSCRIPT = regex.compile(r"⁻?[⁰¹²³⁴-⁹]+")
 _LONE_GREEK = regex.compile(r"(?<!\p{Greek})[^\P{Greek}Ωμ](?!\p{Greek})")
-_UNUSUAL = regex.compile(r"[^ -~]")
+_NOT_PRINTABLE_ASCII = regex.compile(r"[^ -~]")
 
 
 def simplify(text: str) -> str:
     """Drop emoji and invisible characters, and write other scripts in Latin letters."""
     if text.isascii() and text.isprintable():
         return text
-    text = _POWER.sub(lambda power: "^" + unicodedata.normalize("NFKC", power[0]), text)
+    text = _SUPERSCRIPT.sub(lambda power: "^" + unicodedata.normalize("NFKC", power[0]), text)
     text = unicodedata.normalize("NFC", EMOJI.sub(" ", text))
     text = _LONE_GREEK.sub(lambda letter: _greek_name(letter[0]), text)
-    return _UNUSUAL.sub(lambda character: _simplify(character[0]), text).strip()
+    return _NOT_PRINTABLE_ASCII.sub(lambda character: _simplify_character(character[0]), text).strip()
 
 
 def _greek_name(letter: str) -> str:
@@ -39,7 +39,7 @@ def _greek_name(letter: str) -> str:
 
 
 @functools.lru_cache(maxsize=4096)
-def _simplify(character: str) -> str:
+def _simplify_character(character: str) -> str:
     if character in _EQUIVALENTS:
         return _EQUIVALENTS[character]
     category = unicodedata.category(character)
@@ -47,7 +47,7 @@ def _simplify(character: str) -> str:
     if character in _SIGNS or ("À" <= character <= "ÿ" and category[0] == "L"):
         return character
     if (plain := unicodedata.normalize("NFKC", character)) != character:
-        plain = _UNUSUAL.sub(lambda part: _simplify(part[0]), plain)
+        plain = _NOT_PRINTABLE_ASCII.sub(lambda part: _simplify_character(part[0]), plain)
         return f" {plain} " if category == "No" else plain  # "1½" is not "11/2"
     if category[0] in "LM" or category == "Nd":
         return "".join(filter(str.isalnum, anyascii(character)))
