@@ -5,7 +5,6 @@ import asyncio
 import getpass
 import sys
 from collections.abc import Awaitable, Callable
-from pathlib import Path
 from typing import Any, TypeAlias
 
 from pydantic_core import to_json
@@ -14,13 +13,10 @@ from antiphon.cli import settings
 from antiphon.control import admin_shapes as shapes
 from antiphon.control.access import SCOPES
 from antiphon.control.administration import Administration
-from antiphon.control.bootstrap import open_administration
+from antiphon.control.bootstrap import DEFAULT_ID, open_administration, require_database
 from antiphon.control.settings import ApiSettings
 from antiphon.control.shapes import LARGEST_INTEGER, parse
-from antiphon.control.store.database import database_url
-from antiphon.control.store.projects import DEFAULT_ID
 from antiphon.control.usage import Meter
-from antiphon.errors import InvalidInput
 
 Commands: TypeAlias = "argparse._SubParsersAction[argparse.ArgumentParser]"
 Action: TypeAlias = Callable[[Administration, argparse.Namespace], Awaitable[object]]
@@ -34,18 +30,25 @@ def add_commands(parser: argparse.ArgumentParser) -> None:
     credential = _group(commands, "credential", "Set or remove a project's own LLM credential.")
     _command(credential, "set", "Read the credential from standard input.", _set_credential)
     _command(
-        credential, "remove", "Go back to the operator's.", lambda a, o: a.set_credential(o.project, None)
+        credential,
+        "remove",
+        "Go back to the operator's.",
+        lambda admin, args: admin.set_credential(args.project, None),
     )
 
     sessions = _group(commands, "sessions", "List and end a project's tickets and calls.")
-    _command(sessions, "list", "List tickets and calls.", lambda a, o: a.list_sessions(o.project))
-    _command(sessions, "end", "End one.", lambda a, o: a.end_session(o.project, o.id)).add_argument("id")
+    _command(
+        sessions, "list", "List tickets and calls.", lambda admin, args: admin.list_sessions(args.project)
+    )
+    _command(
+        sessions, "end", "End one.", lambda admin, args: admin.end_session(args.project, args.id)
+    ).add_argument("id")
 
     _command(
         commands,
         "webhook-secret",
         "Replace a project's webhook secret, and show the new one.",
-        lambda a, o: a.rotate_webhook_secret(o.project),
+        lambda admin, args: admin.rotate_webhook_secret(args.project),
     )
     link = _command(
         commands, "link", "Print a single-use link that signs a browser in to the console.", _link, None
@@ -58,7 +61,7 @@ def add_commands(parser: argparse.ArgumentParser) -> None:
         commands,
         "audit",
         "Show the audit log, newest first.",
-        lambda a, o: a.audit_log(o.project, o.before),
+        lambda admin, args: admin.audit_log(args.project, args.before),
         None,
     )
     audit.add_argument("--project", help="Its name or id (default: all).")
@@ -69,11 +72,7 @@ def add_commands(parser: argparse.ArgumentParser) -> None:
 
 
 def run(chosen: ApiSettings, args: argparse.Namespace) -> None:
-    url = database_url(chosen)
-    if url.get_backend_name() == "sqlite" and not Path(url.database or "").exists():
-        raise InvalidInput(
-            f"There is no database at {url.database}. Run `antiphon serve` first, or give its --data-dir."
-        )
+    require_database(chosen)
 
     async def act(admin: Administration) -> object:
         if getattr(args, "project", None):
@@ -87,7 +86,7 @@ def run(chosen: ApiSettings, args: argparse.Namespace) -> None:
 
 
 def _add_projects(commands: Commands) -> None:
-    _command(commands, "list", "List every project.", lambda a, o: a.list_projects(), None)
+    _command(commands, "list", "List every project.", lambda admin, args: admin.list_projects(), None)
     create = _command(
         commands, "create", "Create a project, and show its webhook secret.", _create_project, None
     )
@@ -123,7 +122,7 @@ def _add_projects(commands: Commands) -> None:
 
 
 def _add_keys(commands: Commands) -> None:
-    _command(commands, "list", "List keys.", lambda a, o: a.list_keys(o.project))
+    _command(commands, "list", "List keys.", lambda admin, args: admin.list_keys(args.project))
     create = _command(commands, "create", "Issue a key, which is shown only once.", _issue_key)
     create.add_argument("--name")
     create.add_argument(
@@ -136,7 +135,10 @@ def _add_keys(commands: Commands) -> None:
     )
     create.add_argument("--expires-at", metavar="TIME", help="Such as 2030-01-31T00:00:00Z.")
     revoke = _command(
-        commands, "revoke", "Revoke a key and end its calls.", lambda a, o: a.revoke_key(o.project, o.id)
+        commands,
+        "revoke",
+        "Revoke a key and end its calls.",
+        lambda admin, args: admin.revoke_key(args.project, args.id),
     )
     revoke.add_argument("id")
 
@@ -157,23 +159,23 @@ def _command(
     return command
 
 
-def _given(shape: type[Any], admin: Administration, args: argparse.Namespace) -> Any:
+def _parse_flags(shape: type[Any], admin: Administration, args: argparse.Namespace) -> Any:
     """The flags that are fields of `shape`, checked as the API checks them."""
     fields = {field.alias: getattr(args, name) for name, field in shape.model_fields.items() if name in args}
     return parse(shape, fields, admin.settings.limits)
 
 
 async def _create_project(admin: Administration, args: argparse.Namespace) -> object:
-    return await admin.create_project(_given(shapes.NewProject, admin, args))
+    return await admin.create_project(_parse_flags(shapes.NewProject, admin, args))
 
 
 async def _change_project(admin: Administration, args: argparse.Namespace) -> object:
-    return await admin.change_project(args.project, _given(shapes.ProjectChange, admin, args))
+    return await admin.change_project(args.project, _parse_flags(shapes.ProjectChange, admin, args))
 
 
 async def _issue_key(admin: Administration, args: argparse.Namespace) -> object:
     args.scopes = list(SCOPES) if args.scopes == ["all"] else args.scopes
-    return await admin.issue_key(args.project, _given(shapes.NewKey, admin, args))
+    return await admin.issue_key(args.project, _parse_flags(shapes.NewKey, admin, args))
 
 
 async def _set_credential(admin: Administration, args: argparse.Namespace) -> None:
@@ -183,7 +185,7 @@ async def _set_credential(admin: Administration, args: argparse.Namespace) -> No
         if sys.stdin.isatty()
         else sys.stdin.buffer.read().decode("utf-8-sig", "replace")
     )
-    await admin.set_credential(args.project, _given(shapes.Credential, admin, args))
+    await admin.set_credential(args.project, _parse_flags(shapes.Credential, admin, args))
 
 
 async def _link(admin: Administration, args: argparse.Namespace) -> str:

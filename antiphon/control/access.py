@@ -72,22 +72,24 @@ def authenticate_operator(services: Services, authorization: str | None) -> None
     expected = services.settings.admin_key
     if expected is None:
         raise Unauthorized("The admin API is closed until the server is started with ANTIPHON_ADMIN_KEY.")
-    if not _bears(authorization, expected):
+    if not _presents_key(authorization, expected):
         raise Unauthorized("This route needs the operator's credential.")
 
 
 def authenticate_scraper(services: Services, authorization: str | None) -> None:
     settings = services.settings
-    if not any(key and _bears(authorization, key) for key in (settings.metrics_key, settings.admin_key)):
+    if not any(
+        key and _presents_key(authorization, key) for key in (settings.metrics_key, settings.admin_key)
+    ):
         raise Unauthorized("Metrics need ANTIPHON_METRICS_KEY or ANTIPHON_ADMIN_KEY as a bearer token.")
 
 
-def _bears(authorization: str | None, key: SecretStr) -> bool:
+def _presents_key(authorization: str | None, key: SecretStr) -> bool:
     return hmac.compare_digest(digest(_bearer(authorization)), digest(key.get_secret_value()))
 
 
 def allowed_origins(services: Services, project: Project) -> list[str]:
-    # The default project follows the server's settings without storing them, so a flag can be taken back.
+    # The server's settings are added to the default project's but not stored, so dropping a flag undoes it.
     own = [services.settings.origin, *services.settings.allow_origin]
     return (
         list(dict.fromkeys(own + project.origins)) if project.id == projects.DEFAULT_ID else project.origins

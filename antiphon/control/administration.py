@@ -2,10 +2,13 @@
 
 import uuid
 from dataclasses import dataclass
+from typing import Self
 
 from sqlalchemy import Connection
 
 from antiphon.control import admin_shapes as shapes
+from antiphon.control.access import Caller
+from antiphon.control.services import Services
 from antiphon.control.settings import ApiSettings
 from antiphon.control.store import audit, keys, projects, sessions, sign_ins
 from antiphon.control.store.database import Store, lock
@@ -17,24 +20,25 @@ class Administration:
     settings: ApiSettings
     store: Store
     vault: Vault
-    actor: str  # for the audit log
+    actor: str  # who is acting, as the audit log names them
+
+    @classmethod
+    def by(cls, actor: str, services: Services) -> Self:
+        return cls(services.settings, services.store, services.vault, actor)
 
     async def project_id(self, id_or_name: str) -> str:
         return (await self.store.read(projects.get, id_or_name)).id
 
     async def list_projects(self) -> list[shapes.ProjectView]:
-        return [
-            shapes.ProjectView.model_validate(project) for project in await self.store.read(projects.every)
-        ]
+        return list(map(shapes.ProjectView.model_validate, await self.store.read(projects.every)))
 
     async def get_project(self, project_id: str) -> shapes.ProjectView:
         return shapes.ProjectView.model_validate(await self.store.read(projects.get, project_id))
 
     async def create_project(self, request: shapes.NewProject) -> shapes.CreatedProject:
         secret = new_token("whsec")
-        values = request.model_dump(by_alias=False) | {
-            "webhook_secret": self.vault.seal(WEBHOOK_SECRET, secret)
-        }
+        values = request.model_dump(by_alias=False)
+        values["webhook_secret"] = self.vault.seal(WEBHOOK_SECRET, secret)
         project = await self.store.write(projects.create, self.actor, str(uuid.uuid4()), values)
         return shapes.CreatedProject.model_validate(project).model_copy(update={"webhook_secret": secret})
 
@@ -59,7 +63,7 @@ class Administration:
         return shapes.WebhookSecret(webhook_secret=secret)
 
     async def reencrypt(self) -> int:
-        """Seal every stored secret with the first secret key. Returns the number of projects."""
+        """Encrypt every stored secret with the first secret key. Returns the number of projects."""
 
         def reseal(db: Connection) -> int:
             lock(db, "projects")
@@ -79,10 +83,7 @@ class Administration:
         return await self.store.write(reseal)
 
     async def list_keys(self, project_id: str) -> list[shapes.KeyDetails]:
-        return [
-            shapes.KeyDetails.model_validate(row)
-            for row in await self.store.read(keys.of_project, project_id)
-        ]
+        return list(map(shapes.KeyDetails.model_validate, await self.store.read(keys.of_project, project_id)))
 
     async def issue_key(self, project_id: str, request: shapes.NewKey) -> shapes.IssuedKey:
         key = new_token("ak")
@@ -92,6 +93,13 @@ class Administration:
         )
         return shapes.IssuedKey(id=key_id, key=key, scopes=request.scopes)
 
+    async def delegate_key(self, caller: Caller, request: shapes.KeyScopes) -> shapes.IssuedKey:
+        """A key with some or all of the caller's own scopes."""
+        scopes = request.scopes or caller.scopes
+        for scope in scopes:
+            caller.require(scope)
+        return await self.issue_key(caller.project.id, shapes.NewKey(scopes=scopes))
+
     async def revoke_key(self, project_id: str, key_id: str) -> None:
         def revoke(db: Connection) -> None:
             keys.revoke(db, self.actor, project_id, key_id)
@@ -100,10 +108,8 @@ class Administration:
         await self.store.write(revoke)
 
     async def list_sessions(self, project_id: str) -> list[shapes.OpenSession]:
-        return [
-            shapes.OpenSession.model_validate(row)
-            for row in await self.store.read(sessions.holding, project_id)
-        ]
+        rows = await self.store.read(sessions.holding, project_id)
+        return list(map(shapes.OpenSession.model_validate, rows))
 
     async def end_session(self, project_id: str, session_id: str) -> None:
         def end(db: Connection) -> None:
@@ -113,13 +119,13 @@ class Administration:
         await self.store.write(end)
 
     async def new_link(self, project_id: str | None) -> shapes.Link:
-        """Gives a member's rights in the project, or with none a super admin's."""
+        """A sign-in link with a member's rights in the project, or a super admin's if there is none."""
         token = new_token("link")
         seconds = self.settings.limits.link_seconds
         await self.store.write(sign_ins.add_link, self.actor, project_id, digest(token), seconds)
-        # In the fragment, it reaches no proxy's log, and a link preview cannot use it up.
+        # Browsers never send a URL's fragment, so no proxy logs the token and no link preview uses it up.
         return shapes.Link(url=f"{self.settings.url}/console#{token}")
 
     async def audit_log(self, project_id: str | None, before: int) -> list[shapes.AuditEntry]:
         rows = await self.store.read(audit.page, project_id, before, self.settings.limits.page_size)
-        return [shapes.AuditEntry.model_validate(row) for row in rows]
+        return list(map(shapes.AuditEntry.model_validate, rows))

@@ -5,6 +5,7 @@ import contextlib
 import logging
 from collections.abc import Iterator
 from dataclasses import dataclass
+from pathlib import Path
 
 from sqlalchemy import Connection
 
@@ -13,8 +14,9 @@ from antiphon.control.admin_shapes import NewProject
 from antiphon.control.administration import Administration
 from antiphon.control.settings import ApiSettings
 from antiphon.control.store import keys, projects
-from antiphon.control.store.database import Store, lock
+from antiphon.control.store.database import Store, database_url, lock
 from antiphon.control.store.migrate import migrate
+from antiphon.control.store.projects import DEFAULT_ID
 from antiphon.control.vault import WEBHOOK_SECRET, digest, new_token, open_vault
 from antiphon.errors import InvalidInput, Unavailable
 
@@ -24,7 +26,7 @@ log = logging.getLogger(__name__)
 @dataclass(frozen=True, repr=False)
 class Prepared:
     generated_key: str | None  # only on a first start without ANTIPHON_API_KEY; it cannot be had again
-    talk_link: str
+    talk_link: str  # signs a browser in to the console, once
 
 
 def prepare(settings: ApiSettings) -> Prepared:
@@ -35,8 +37,17 @@ def prepare(settings: ApiSettings) -> Prepared:
         with admin.store.transaction() as db:
             key = _set_up_default_project(db, admin)
         # Where people have accounts, whoever can read the server's output is not made a super admin.
-        link = admin.new_link(projects.DEFAULT_ID if settings.oidc_issuer else None)
+        link = admin.new_link(DEFAULT_ID if settings.oidc_issuer else None)
         return Prepared(key, asyncio.run(link).url)
+
+
+def require_database(settings: ApiSettings) -> None:
+    """For commands that would otherwise create an empty SQLite database in a mistyped folder."""
+    url = database_url(settings)
+    if url.get_backend_name() == "sqlite" and not Path(url.database or "").exists():
+        raise InvalidInput(
+            f"There is no database at {url.database}. Run `antiphon serve` first, or give its --data-dir."
+        )
 
 
 @contextlib.contextmanager
@@ -55,11 +66,11 @@ def open_administration(settings: ApiSettings, actor: str) -> Iterator[Administr
 
 def _set_up_default_project(db: Connection, admin: Administration) -> str | None:
     lock(db, "projects")
-    project = projects.find(db, projects.DEFAULT_ID)
+    project = projects.find(db, DEFAULT_ID)
     if project is None:
-        values = NewProject(name=projects.DEFAULT_ID).model_dump(by_alias=False)
+        values = NewProject(name=DEFAULT_ID).model_dump(by_alias=False)
         values["webhook_secret"] = admin.vault.seal(WEBHOOK_SECRET, new_token("whsec"))
-        projects.create(db, admin.actor, projects.DEFAULT_ID, values)
+        projects.create(db, admin.actor, DEFAULT_ID, values)
     elif admin.vault.open(WEBHOOK_SECRET, project.webhook_secret) is None:
         log.warning(
             "The secret key is not the one that encrypted the stored credentials and webhook secrets."
@@ -68,6 +79,6 @@ def _set_up_default_project(db: Connection, admin: Administration) -> str | None
     given = admin.settings.api_key.get_secret_value() if admin.settings.api_key else None
     generated = None if given or project else new_token("ak")
     key = given or generated
-    if key and not keys.set_start_key(db, admin.actor, projects.DEFAULT_ID, digest(key), SCOPES):
+    if key and not keys.set_start_key(db, admin.actor, DEFAULT_ID, digest(key), SCOPES):
         log.warning("ANTIPHON_API_KEY was revoked, and stays so. Set a new value.")
     return generated

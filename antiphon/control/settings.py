@@ -27,7 +27,7 @@ def _base_url(text: str) -> str:
 
 
 def _issuer(text: str) -> str:
-    browser_origin(origin_of(text))  # so HTTPS, unless it is on this host
+    browser_origin(origin_of(text))  # raises unless it is HTTPS or on localhost
     return _base_url(text).removesuffix("/.well-known/openid-configuration")
 
 
@@ -100,13 +100,13 @@ class ApiSettings(BaseModel):
     limits: Limits = Field(default_factory=lambda: Limits.model_validate({}), description="Protocol limits")
 
     @model_validator(mode="after")
-    def _whole_certificate(self) -> Self:
+    def _certificate_has_key(self) -> Self:
         if bool(self.grpc_cert_file) != bool(self.grpc_key_file):
             raise ValueError("grpc_cert_file and grpc_key_file go together")
         return self
 
     @model_validator(mode="after")
-    def _whole_provider(self) -> Self:
+    def _issuer_has_client(self) -> Self:
         if bool(self.oidc_issuer) != bool(self.oidc_client_id):
             raise ValueError("oidc_issuer and oidc_client_id go together")
         return self

@@ -24,10 +24,10 @@ from antiphon.errors import InvalidInput
 
 Model = TypeVar("Model", bound=BaseModel)
 
-LARGEST_INTEGER = 2**31 - 1  # that an INTEGER column holds
+LARGEST_INTEGER = 2**31 - 1  # the most that an INTEGER column holds
 # PostgreSQL cannot store NUL, and a control character has no place in a name.
 NO_CONTROLS = r"^[^\x00-\x1f\x7f]*$"
-Line = Annotated[str, Field(min_length=1, pattern=NO_CONTROLS)]
+Line = Annotated[str, Field(min_length=1, pattern=NO_CONTROLS)]  # one line of text, not empty
 # Stored as Unix seconds, shown as ISO 8601.
 Moment = Annotated[
     datetime, BeforeValidator(lambda at: datetime.fromtimestamp(at, UTC) if isinstance(at, float) else at)

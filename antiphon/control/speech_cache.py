@@ -18,7 +18,7 @@ from antiphon.control.limits import DAY_SECONDS, Limits
 
 log = logging.getLogger(__name__)
 
-SLACK = 0.05  # the share of the cache that a worker may write between two sweeps
+HEADROOM = 0.05  # the share of the cache that a sweep leaves free, and a worker may fill before the next
 _HEADER = struct.Struct("<dQ")  # seconds of audio, and bytes: a file cut short by a power loss is a miss
 
 
@@ -48,26 +48,26 @@ class SpeechCache:
 
     def put(self, project_id: str, request: str, clip: Clip) -> None:
         path = self._path(project_id, request)
-        draft = path.with_name(f"{uuid.uuid4()}.part")
+        partial = path.with_name(f"{uuid.uuid4()}.part")
         try:
             self._folder.mkdir(0o700, exist_ok=True)
             path.parent.mkdir(exist_ok=True)
-            self._written += draft.write_bytes(_HEADER.pack(clip.seconds, len(clip.audio)) + clip.audio)
-            draft.replace(path)
+            self._written += partial.write_bytes(_HEADER.pack(clip.seconds, len(clip.audio)) + clip.audio)
+            partial.replace(path)
         except OSError as error:
             log.warning("Cannot write to the speech cache: %s", error.strerror)
-        if self._written > SLACK * self._max_bytes:
+        if self._written > HEADROOM * self._max_bytes:
             self.sweep()
 
     def sweep(self) -> None:
-        """Remove what has expired, then the least recently used until there is slack again."""
+        """Remove what has expired, then the least recently used until the headroom is free."""
         self._written = 0
         files = []
         for path in self._folder.glob("*/*"):
             with contextlib.suppress(OSError):  # another worker may be sweeping too
                 status = path.stat()
                 files.append((status.st_mtime, status.st_size, path))
-        room = (1 - SLACK) * self._max_bytes
+        room = (1 - HEADROOM) * self._max_bytes
         for used_at, size, path in sorted(files, reverse=True):
             room -= size
             if room < 0 or time.time() - used_at >= self._max_age:

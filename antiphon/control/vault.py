@@ -12,7 +12,7 @@ from antiphon.control.settings import ApiSettings
 from antiphon.errors import InvalidInput, Unavailable
 
 SECRET_KEY_FILE = "secret.key"
-# Purposes. Each is sealed into stored values, so it can never be reworded.
+# What a value is for. The purpose is encrypted along with stored values, so it can never be reworded.
 LLM_CREDENTIAL = "provider credential"
 WEBHOOK_SECRET = "webhook secret"
 PROOF = "proof"
@@ -28,7 +28,7 @@ def digest(token: str) -> str:
 
 
 class Vault:
-    """Encrypts with the first key and decrypts with any. A value opens only for its own purpose."""
+    """`seal` encrypts with the first key. `open` decrypts with any, and only for the same purpose."""
 
     def __init__(self, keys: Sequence[str]) -> None:
         derived = (hashlib.sha256(f"antiphon vault {key}".encode()).digest() for key in keys)

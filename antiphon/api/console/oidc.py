@@ -10,9 +10,9 @@ from authlib.common.errors import AuthlibBaseError
 from authlib.integrations.starlette_client import OAuth
 from fastapi import Request, Response
 
+from antiphon.control.console.viewers import Person
 from antiphon.control.errors import Unauthorized
 from antiphon.control.settings import ApiSettings
-from antiphon.control.store.members import Person
 from antiphon.errors import Unavailable
 
 log = logging.getLogger(__name__)
@@ -36,18 +36,18 @@ class Provider:
                 "scope": "openid email profile",
                 "code_challenge_method": "S256",
                 "timeout": PROVIDER_SECONDS,
-                "verify": httpx2.create_ssl_context(),  # once: making one would hold up calls' audio
+                "verify": httpx2.create_ssl_context(),  # made once, since that blocks the event loop
             },
         )
 
     async def redirect(self, request: Request, flow: dict[str, Any]) -> Response:
         request.scope["session"] = flow
-        with _refusals():
+        with _provider_errors():
             return await self._client.authorize_redirect(request, self._callback)
 
     async def person(self, request: Request, flow: dict[str, Any]) -> Person:
         request.scope["session"] = flow
-        with _refusals():
+        with _provider_errors():
             token = await self._client.authorize_access_token(request)
             if "id_token" not in token:
                 raise Unauthorized("The provider sent no ID token.")
@@ -56,14 +56,15 @@ class Provider:
             if "email_verified" not in claims and "userinfo_endpoint" in self._client.server_metadata:
                 claims = await self._client.userinfo(token=token)
         email = str(claims.get("email") or "")
-        # ASCII only, since lower case would turn the Kelvin sign into a k. Some providers quote the flag.
+        # Some providers send the flag as a string. Only ASCII addresses count, because lower-casing
+        # others can give someone else's: the Kelvin sign becomes a k.
         verified = claims.get("email_verified") in (True, "true") and email.isascii() and email.isprintable()
         name = "".join(filter(str.isprintable, str(claims.get("name") or "")))[:NAME_CHARS]
         return Person(identity, email.lower() if verified and email else None, name or None)
 
 
 @contextlib.contextmanager
-def _refusals() -> Iterator[None]:
+def _provider_errors() -> Iterator[None]:
     try:
         yield
     except AuthlibBaseError as error:

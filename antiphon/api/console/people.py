@@ -3,71 +3,43 @@
 from typing import Annotated, Any
 
 from fastapi import APIRouter
-from pydantic import StringConstraints
 
 from antiphon.api.console.viewers import SuperAdmin
 from antiphon.api.rest.inputs import Id, body
 from antiphon.control.admin_shapes import AuditEntry, Link
-from antiphon.control.shapes import LARGEST_INTEGER, Line, Ok, Shape
-from antiphon.control.store import members, sign_ins
-
-Email = Annotated[
-    str,
-    StringConstraints(strip_whitespace=True, to_lower=True, max_length=254, pattern=r"^\s*[!-~]+@[!-~]+\s*$"),
-]
-
-
-class Access(Shape):
-    super_admin: bool = False
-    projects: list[Line]
-
-    @property
-    def role(self) -> members.Role:
-        return members.Role(self.super_admin, self.projects)
-
-
-class Invitation(Access):
-    email: Email
-
-
-class NewLink(Shape):
-    project: Line
-
+from antiphon.control.console import people
+from antiphon.control.console.people import Invitation, NewLink, Role
+from antiphon.control.shapes import LARGEST_INTEGER, Ok
 
 router = APIRouter()
 
 
 @router.get("/people")
-async def people(admin: SuperAdmin) -> dict[str, Any]:
-    return {
-        "members": await admin.store.read(members.every),
-        "requests": await admin.store.read(members.requests),
-        "links": await admin.store.read(sign_ins.links),
-    }
+async def overview(admin: SuperAdmin) -> dict[str, Any]:
+    return await people.overview(admin)
 
 
 @router.post("/members")
 async def invite(admin: SuperAdmin, invitation: Annotated[Invitation, body(Invitation)]) -> Ok:
-    seconds = admin.settings.limits.invitation_seconds
-    await admin.store.write(members.invite, admin.actor, invitation.email, invitation.role, seconds)
+    await people.invite(admin, invitation)
     return Ok()
 
 
 @router.put("/members/{id}")
-async def change(admin: SuperAdmin, id: Id, access: Annotated[Access, body(Access)]) -> Ok:
-    await admin.store.write(members.change, admin.actor, id, access.role)
+async def change_role(admin: SuperAdmin, id: Id, role: Annotated[Role, body(Role)]) -> Ok:
+    await people.change_role(admin, id, role)
     return Ok()
 
 
 @router.delete("/members/{id}")
-async def remove(admin: SuperAdmin, id: Id) -> Ok:
-    await admin.store.write(members.remove, admin.actor, id)
+async def remove_member(admin: SuperAdmin, id: Id) -> Ok:
+    await people.remove_member(admin, id)
     return Ok()
 
 
 @router.delete("/access-requests/{id}")
-async def decline(admin: SuperAdmin, id: Id) -> Ok:
-    await admin.store.write(members.decline, admin.actor, id)
+async def decline_request(admin: SuperAdmin, id: Id) -> Ok:
+    await people.decline_request(admin, id)
     return Ok()
 
 
@@ -78,7 +50,7 @@ async def create_link(admin: SuperAdmin, link: Annotated[NewLink, body(NewLink)]
 
 @router.delete("/links/{id}")
 async def revoke_link(admin: SuperAdmin, id: Id) -> Ok:
-    await admin.store.write(sign_ins.remove, admin.actor, id)
+    await people.revoke_link(admin, id)
     return Ok()
 
 

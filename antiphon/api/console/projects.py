@@ -4,10 +4,11 @@ from typing import Annotated, Any
 
 from fastapi import APIRouter
 
-from antiphon.api.console.viewers import Member, SuperAdmin, administration
+from antiphon.api.console.viewers import Member, SuperAdmin
 from antiphon.api.rest.inputs import Id, Worker, body
 from antiphon.control import admin_shapes as shapes
 from antiphon.control.access import current_project
+from antiphon.control.administration import Administration
 from antiphon.control.shapes import Ok
 
 router = APIRouter(prefix="/projects")
@@ -27,7 +28,7 @@ async def create(
 
 @router.get("/{project}")
 async def settings(services: Worker, caller: Member) -> dict[str, Any]:
-    """What is stored, and what that comes to with the server's defaults."""
+    """The stored settings, and those in effect once the server's defaults are applied."""
     stored = shapes.ProjectView.model_validate(caller.project)
     return {"stored": stored, "effective": current_project(services, caller)}
 
@@ -60,19 +61,19 @@ async def rotate_webhook_secret(admin: SuperAdmin, caller: Member) -> shapes.Web
 
 @router.get("/{project}/keys")
 async def list_keys(services: Worker, caller: Member) -> list[shapes.KeyDetails]:
-    return await administration(services, caller.actor).list_keys(caller.project.id)
+    return await Administration.by(caller.actor, services).list_keys(caller.project.id)
 
 
 @router.post("/{project}/keys")
 async def issue_key(
     services: Worker, caller: Member, request: Annotated[shapes.NewKey, body(shapes.NewKey)]
 ) -> shapes.IssuedKey:
-    return await administration(services, caller.actor).issue_key(caller.project.id, request)
+    return await Administration.by(caller.actor, services).issue_key(caller.project.id, request)
 
 
 @router.delete("/{project}/keys/{id}")
 async def revoke_key(services: Worker, caller: Member, id: Id) -> Ok:
-    await administration(services, caller.actor).revoke_key(caller.project.id, id)
+    await Administration.by(caller.actor, services).revoke_key(caller.project.id, id)
     return Ok()
 
 
@@ -81,11 +82,11 @@ async def usage(services: Worker, caller: Member) -> dict[str, Any]:
     return {
         "days": await services.usage.daily(caller.project.id),
         "daysKept": services.limits.retention_days,
-        "sessions": await administration(services, caller.actor).list_sessions(caller.project.id),
+        "sessions": await Administration.by(caller.actor, services).list_sessions(caller.project.id),
     }
 
 
 @router.delete("/{project}/sessions/{id}")
 async def end_session(services: Worker, caller: Member, id: Id) -> Ok:
-    await administration(services, caller.actor).end_session(caller.project.id, id)
+    await Administration.by(caller.actor, services).end_session(caller.project.id, id)
     return Ok()

@@ -1,4 +1,4 @@
-"""Signing in by a link or through the provider, asking for access, and signing out."""
+"""Signing in by a link or through the OpenID provider, asking for access, and signing out."""
 
 import contextlib
 import dataclasses
@@ -6,32 +6,29 @@ import json
 import time
 from collections.abc import AsyncIterator
 from typing import Annotated, Any
+from urllib.parse import urlsplit
 
 from fastapi import APIRouter, FastAPI, Request, Response
 from fastapi.responses import RedirectResponse
-from pydantic import Field
 
 from antiphon.api.console.oidc import Provider
-from antiphon.api.console.viewers import COOKIE, OwnPage, SignedIn, find_viewer, set_cookie
+from antiphon.api.console.viewers import COOKIE, OwnPage, SignedIn, find_viewer
 from antiphon.api.rest.inputs import body
+from antiphon.control.console import viewers
+from antiphon.control.console.viewers import AccessRequest, Person
 from antiphon.control.errors import NotFound, Unauthorized
 from antiphon.control.services import Services
 from antiphon.control.shapes import Ok, Shape
-from antiphon.control.store import members, projects, sign_ins
-from antiphon.control.vault import digest, new_token
 from antiphon.errors import AntiphonError
 
-# Sealed, and short-lived: a sign-in in progress, then its problem or the stranger who may ask for access.
-VISIT_COOKIE = "antiphon_visit"
-VISIT_SECONDS = 900
+# An encrypted cookie carries an attempt to sign in through the provider across its redirects. It holds
+# `flow` while the browser is there, then the `problem` to show or the `uninvited` person who came back.
+ATTEMPT_COOKIE = "antiphon_sign_in_attempt"
+ATTEMPT_SECONDS = 900
 
 
 class UsedLink(Shape):
     token: str
-
-
-class AccessRequest(Shape):
-    note: str = Field("", max_length=1_000, pattern=r"^[^\x00]*$")
 
 
 @contextlib.asynccontextmanager
@@ -49,16 +46,16 @@ async def me(services: OwnPage, request: Request) -> dict[str, Any]:
     server = {"url": services.settings.url, "provider": services.settings.oidc_issuer}
     viewer = await find_viewer(request)
     if viewer is None:
-        visit = _read_visit(services, request)
-        stranger = visit.get("stranger", {}).get("email")
-        return server | {"signedIn": False, "problem": visit.get("problem"), "stranger": stranger}
-    seen = [project for project in await services.store.read(projects.every) if viewer.sees(project.id)]
+        attempt = _read_attempt(services, request)
+        uninvited = attempt.get("uninvited", {}).get("email")
+        return server | {"signedIn": False, "problem": attempt.get("problem"), "uninvited": uninvited}
+    projects = await viewers.visible_projects(services, viewer)
     return server | {
         "signedIn": True,
         "signInId": viewer.sign_in_id,
         "email": viewer.email,
         "superAdmin": viewer.super_admin,
-        "projects": [{"id": each.id, "name": each.name, "disabled": each.disabled} for each in seen],
+        "projects": [{"id": each.id, "name": each.name, "disabled": each.disabled} for each in projects],
     }
 
 
@@ -66,14 +63,8 @@ async def me(services: OwnPage, request: Request) -> dict[str, Any]:
 async def use_link(
     services: OwnPage, link: Annotated[UsedLink, body(UsedLink)], request: Request, response: Response
 ) -> Ok:
-    viewer = await find_viewer(request)
-    if viewer and viewer.super_admin:  # they gain nothing from it, and it may be meant for someone else
-        return Ok()
-    cookie, seconds = new_token("signin"), services.limits.sign_in_seconds
-    if await services.store.write(sign_ins.use_link, digest(link.token), digest(cookie), seconds):
-        set_cookie(services, response, COOKIE, cookie, seconds)
-    elif viewer is None:
-        raise Unauthorized("This link was already used or has expired.")
+    if cookie := await viewers.sign_in_by_link(services, await find_viewer(request), link.token):
+        _set_cookie(services, response, COOKIE, cookie, services.limits.sign_in_seconds)
     return Ok()
 
 
@@ -81,43 +72,41 @@ async def use_link(
 async def start(services: OwnPage, request: Request) -> Response:
     flow: dict[str, Any] = {}
     try:
-        return _with_visit(services, await _provider(request).redirect(request, flow), flow=flow)
+        return _with_attempt(services, await _provider(request).redirect(request, flow), flow=flow)
     except AntiphonError as error:
-        return _with_visit(services, _to_console(services), problem=str(error))
+        return _with_attempt(services, _to_console(services), problem=str(error))
 
 
 @router.get("/oidc/callback")
 async def callback(services: OwnPage, request: Request) -> Response:
-    response, cookie, seconds = _to_console(services), new_token("signin"), services.limits.sign_in_seconds
+    response = _to_console(services)
     try:
-        person = await _provider(request).person(request, _read_visit(services, request).get("flow", {}))
-        if await services.store.write(members.sign_in, person, digest(cookie), seconds):
-            set_cookie(services, response, COOKIE, cookie, seconds)
-            set_cookie(services, response, VISIT_COOKIE, "", 0)
-            return response
-        if person.email is None:
-            raise Unauthorized("The provider has not verified this account's email address.")
+        person = await _provider(request).person(request, _read_attempt(services, request).get("flow", {}))
+        cookie = await viewers.sign_in_by_provider(services, person)
     except AntiphonError as error:
-        return _with_visit(services, response, problem=str(error))
-    return _with_visit(services, response, stranger=dataclasses.asdict(person))
+        return _with_attempt(services, response, problem=str(error))
+    if cookie is None:
+        return _with_attempt(services, response, uninvited=dataclasses.asdict(person))
+    _set_cookie(services, response, COOKIE, cookie, services.limits.sign_in_seconds)
+    _set_cookie(services, response, ATTEMPT_COOKIE, "", 0)
+    return response
 
 
 @router.post("/access-requests")
 async def request_access(
     services: OwnPage, wanted: Annotated[AccessRequest, body(AccessRequest)], request: Request
 ) -> Ok:
-    stranger = _read_visit(services, request).get("stranger")
-    if stranger is None:
+    uninvited = _read_attempt(services, request).get("uninvited")
+    if uninvited is None:
         raise Unauthorized("Sign in again to ask for access.")
-    person = members.Person(**stranger)
-    await services.store.write(members.request_access, person, wanted.note, services.limits.access_requests)
+    await viewers.request_access(services, Person(**uninvited), wanted)
     return Ok()
 
 
 @router.post("/sign-out")
 async def sign_out(services: OwnPage, viewer: SignedIn, response: Response) -> Ok:
-    await services.store.write(sign_ins.remove, viewer.actor, viewer.sign_in_id)
-    set_cookie(services, response, COOKIE, "", 0)
+    await viewers.sign_out(services, viewer)
+    _set_cookie(services, response, COOKIE, "", 0)
     return Ok()
 
 
@@ -131,12 +120,19 @@ def _to_console(services: Services) -> Response:
     return RedirectResponse(f"{services.settings.url}/console", 303)
 
 
-def _with_visit(services: Services, response: Response, **visit: object) -> Response:
-    sealed = services.vault.seal(VISIT_COOKIE, json.dumps(visit | {"until": time.time() + VISIT_SECONDS}))
-    set_cookie(services, response, VISIT_COOKIE, sealed, VISIT_SECONDS)
+def _set_cookie(services: Services, response: Response, name: str, value: str, seconds: int) -> None:
+    """Zero seconds removes it. It is Lax, since the provider sends the browser back from another site."""
+    url = urlsplit(services.settings.url)
+    path, secure = f"{url.path}/console", url.scheme == "https"
+    response.set_cookie(name, value, seconds, path=path, secure=secure, httponly=True, samesite="lax")
+
+
+def _with_attempt(services: Services, response: Response, **attempt: object) -> Response:
+    sealed = services.vault.seal(ATTEMPT_COOKIE, json.dumps(attempt | {"end": time.time() + ATTEMPT_SECONDS}))
+    _set_cookie(services, response, ATTEMPT_COOKIE, sealed, ATTEMPT_SECONDS)
     return response
 
 
-def _read_visit(services: Services, request: Request) -> dict[str, Any]:
-    visit = json.loads(services.vault.open(VISIT_COOKIE, request.cookies.get(VISIT_COOKIE, "")) or "{}")
-    return visit if visit.get("until", 0) > time.time() else {}
+def _read_attempt(services: Services, request: Request) -> dict[str, Any]:
+    attempt = json.loads(services.vault.open(ATTEMPT_COOKIE, request.cookies.get(ATTEMPT_COOKIE, "")) or "{}")
+    return attempt if attempt.get("end", 0) > time.time() else {}

@@ -31,7 +31,7 @@ router = APIRouter(lifespan=_lifespan)
 
 
 class _AnsweredBySdk(Response):
-    """Hands over a request whose body was already read, so that its size is refused like any other's."""
+    """Passes a request on to the MCP SDK. We read its body first, so that too large a one gets our 413."""
 
     def __init__(self, manager: StreamableHTTPSessionManager, content: bytes) -> None:
         super().__init__()

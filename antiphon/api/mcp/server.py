@@ -72,13 +72,13 @@ def build_server(services: Services) -> Server[Any]:
     )
 
 
-def _who(context: Context) -> tuple[Services, Caller]:
+def _services_and_caller(context: Context) -> tuple[Services, Caller]:
     assert context.request is not None
     return services_of(context.request), context.request.state.caller
 
 
 async def _list_tools(context: Context, params: object) -> types.ListToolsResult:
-    services, caller = _who(context)
+    services, caller = _services_and_caller(context)
     generator = schema_generator(services.limits)
     listed = [
         types.Tool(
@@ -96,7 +96,7 @@ async def _list_tools(context: Context, params: object) -> types.ListToolsResult
 
 
 async def _call_tool(context: Context, params: types.CallToolRequestParams) -> types.CallToolResult:
-    services, caller = _who(context)
+    services, caller = _services_and_caller(context)
     try:
         if (tool := TOOLS.get(params.name)) is None:
             raise InvalidInput("There is no such tool.")
@@ -119,7 +119,7 @@ def _text_result(text: str, **fields: Any) -> types.CallToolResult:
 
 
 async def _list_resources(context: Context, params: object) -> types.ListResourcesResult:
-    _, caller = _who(context)
+    _, caller = _services_and_caller(context)
     listed = [
         types.Resource(
             uri=uri, name=uri.rpartition("/")[2], description=each.description, mime_type=each.mime_type
@@ -133,7 +133,7 @@ async def _list_resources(context: Context, params: object) -> types.ListResourc
 async def _read_resource(
     context: Context, params: types.ReadResourceRequestParams
 ) -> types.ReadResourceResult:
-    services, caller = _who(context)
+    services, caller = _services_and_caller(context)
     resource = RESOURCES.get(params.uri)
     if resource is None or not caller.has(resource.scope):
         raise MCPError(types.INVALID_PARAMS, "There is no such resource for this key.")
@@ -148,7 +148,7 @@ async def _list_prompts(context: Context, params: object) -> types.ListPromptsRe
 
 
 async def _get_prompt(context: Context, params: types.GetPromptRequestParams) -> types.GetPromptResult:
-    services, _ = _who(context)
+    services, _ = _services_and_caller(context)
     if params.name != PROMPT.name:
         raise MCPError(types.INVALID_PARAMS, "There is no such prompt.")
     try:

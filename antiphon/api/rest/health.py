@@ -5,7 +5,6 @@ from antiphon.api.rest.inputs import Worker
 from antiphon.control import metrics
 from antiphon.control.access import authenticate_scraper
 from antiphon.control.shapes import Ok
-from antiphon.control.store.database import ping
 
 router = APIRouter(tags=["Health"])
 
@@ -20,7 +19,7 @@ async def health() -> Ok:
 async def readiness(services: Worker) -> Ok:
     """The models are loaded, the database answers and the server is not shutting down."""
     services.require_ready()
-    await services.store.read(ping)
+    await services.store.ping()
     return Ok()
 
 

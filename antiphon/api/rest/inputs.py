@@ -1,4 +1,4 @@
-"""What routes take from a request. They are resolved in order, so credentials come before a body."""
+"""What routes take from a request. FastAPI resolves them in order: list credentials before a body."""
 
 from dataclasses import dataclass
 from typing import Annotated, Any
@@ -33,7 +33,7 @@ class JsonBody:
     required: bool
 
     async def __call__(self, request: Request) -> BaseModel:
-        content = (await request.body()).removeprefix(b"\xef\xbb\xbf")  # as some editors save a file
+        content = (await request.body()).removeprefix(b"\xef\xbb\xbf")  # some editors add a byte order mark
         try:
             data = from_json(content, allow_inf_nan=False) if content or self.required else {}
         except ValueError as error:
@@ -56,9 +56,9 @@ async def _services(request: Request) -> Services:
 async def operator(request: Request) -> Administration:
     services = services_of(request)
     authenticate_operator(services, request.headers.get("authorization"))
-    return Administration(services.settings, services.store, services.vault, "operator")
+    return Administration.by("operator", services)
 
 
-Worker = Annotated[Services, Depends(_services)]
+Worker = Annotated[Services, Depends(_services)]  # those of the worker process that got the request
 Operator = Annotated[Administration, Depends(operator)]
 Id = Annotated[str, Path(pattern=NO_CONTROLS)]

@@ -4,19 +4,14 @@ from fastapi import APIRouter
 
 from antiphon.api.rest.inputs import Id, Worker, body, key
 from antiphon.control.access import Caller, CurrentProject, current_project
-from antiphon.control.admin_shapes import Credential, IssuedKey, KeyScopes, KeySummary, NewKey
+from antiphon.control.admin_shapes import Credential, IssuedKey, KeyScopes, KeySummary
 from antiphon.control.administration import Administration
-from antiphon.control.services import Services
 from antiphon.control.shapes import Ok
 from antiphon.control.usage import DailyUsage
 
 router = APIRouter(prefix="/v1", tags=["Project"])
 
 KeyManager = Annotated[Caller, key("keys:write")]
-
-
-def _acting_as(services: Services, caller: Caller) -> Administration:
-    return Administration(services.settings, services.store, services.vault, caller.actor)
 
 
 @router.get("/project")
@@ -33,7 +28,7 @@ async def get_usage(services: Worker, caller: Annotated[Caller, key("usage:read"
 
 @router.get("/keys", response_model=list[KeySummary])
 async def list_keys(services: Worker, caller: KeyManager) -> object:
-    return await _acting_as(services, caller).list_keys(caller.project.id)
+    return await Administration.by(caller.actor, services).list_keys(caller.project.id)
 
 
 @router.post("/keys")
@@ -41,16 +36,13 @@ async def issue_key(
     services: Worker, caller: KeyManager, request: Annotated[KeyScopes, body(KeyScopes, required=False)]
 ) -> IssuedKey:
     """Issue a key with some or all of the calling key's scopes."""
-    scopes = request.scopes or caller.scopes
-    for scope in scopes:
-        caller.require(scope)
-    return await _acting_as(services, caller).issue_key(caller.project.id, NewKey(scopes=scopes))
+    return await Administration.by(caller.actor, services).delegate_key(caller, request)
 
 
 @router.delete("/keys/{id}")
 async def revoke_key(services: Worker, caller: KeyManager, id: Id) -> Ok:
     """Revoke a key, and end the sessions that it created."""
-    await _acting_as(services, caller).revoke_key(caller.project.id, id)
+    await Administration.by(caller.actor, services).revoke_key(caller.project.id, id)
     return Ok()
 
 
@@ -59,5 +51,5 @@ async def set_credential(
     services: Worker, caller: KeyManager, credential: Annotated[Credential, body(Credential)]
 ) -> Ok:
     """Set the project's own LLM credential, which is used in place of the operator's."""
-    await _acting_as(services, caller).set_credential(caller.project.id, credential)
+    await Administration.by(caller.actor, services).set_credential(caller.project.id, credential)
     return Ok()

@@ -23,7 +23,6 @@ Result = TypeVar("Result")
 
 SQLITE_FILE = "antiphon.db"
 THREADS = 3  # for reading, and on PostgreSQL as many again for writing; each keeps one connection
-_AWAY = "The database is unavailable. Try again shortly."
 
 
 class Store:
@@ -65,6 +64,9 @@ class Store:
                 db.exec_driver_sql("BEGIN" if synced else "BEGIN; SET LOCAL synchronous_commit = off")
             yield db
 
+    async def ping(self) -> None:
+        await self.read(lambda db: db.scalar(sa.text("SELECT 1 FROM projects LIMIT 1")))
+
     def close(self) -> None:
         self._readers.shutdown(wait=False, cancel_futures=True)
         self._writers.shutdown(wait=False, cancel_futures=True)
@@ -84,7 +86,8 @@ class Store:
             try:
                 return attempt()
             except exc.DBAPIError as error:
-                # A pooled connection had gone stale. A failed commit has no statement, and may have happened.
+                # Retry once if a pooled connection had gone stale, but never a failed commit (which has no
+                # statement), because it may have taken effect.
                 if error.connection_invalidated and error.statement:
                     return attempt()
                 raise
@@ -100,17 +103,13 @@ class Store:
             exc.InternalError,
         ) as error:
             log.warning("The database is unavailable: %s", type(getattr(error, "orig", error)).__name__)
-            raise Unavailable(_AWAY) from None
+            raise Unavailable("The database is unavailable. Try again shortly.") from None
 
 
 def lock(db: Connection, name: str) -> None:
-    """Take turns on `name` until the transaction ends. On SQLite every write already does."""
+    """Holds the lock `name` until the transaction ends. SQLite needs none: it has one writer at a time."""
     if db.dialect.name == "postgresql":
         db.exec_driver_sql("SELECT pg_advisory_xact_lock(%s)", (zlib.crc32(f"antiphon {name}".encode()),))
-
-
-def ping(db: Connection) -> None:
-    db.execute(sa.text("SELECT 1 FROM projects LIMIT 1"))
 
 
 def database_url(settings: ApiSettings) -> sa.URL:

@@ -15,6 +15,8 @@ versions = tables.agents
 
 
 class Agent(NamedTuple):
+    """Identifies an agent."""
+
     project_id: str
     id: str
 
@@ -23,7 +25,7 @@ class Agent(NamedTuple):
 
 
 class Seen(NamedTuple):
-    """What an editor last saw of an agent. None for what did not exist."""
+    """The latest version and the draft's revision when an editor last looked, each None if there was none."""
 
     version: int | None
     revision: str | None
@@ -61,7 +63,7 @@ def history(db: Connection, agent: Agent) -> list[dict[str, Any]]:
 
 def save(db: Connection, actor: str, agent: Agent, seen: Seen, config: dict[str, Any]) -> str:
     """The draft's new revision."""
-    _claim(db, agent, seen)
+    _lock_and_check(db, agent, seen)
     revision = str(uuid.uuid4())
     _remove(db, agent)
     draft = {"revision": revision, "base_version": seen.version, "config": config}
@@ -70,14 +72,14 @@ def save(db: Connection, actor: str, agent: Agent, seen: Seen, config: dict[str,
 
 
 def discard(db: Connection, actor: str, agent: Agent, revision: str | None) -> None:
-    _claim_draft(db, agent, revision)
+    _lock_and_check_draft(db, agent, revision)
     _remove(db, agent)
     audit.record(db, agent.project_id, actor, "draft.discard", agent=agent.id)
 
 
 def publish(db: Connection, actor: str, agent: Agent, seen: Seen, config: dict[str, Any]) -> int:
     """The version that holds `config`. The draft stays if that is an older one, which is not promoted."""
-    _claim(db, agent, seen)
+    _lock_and_check(db, agent, seen)
     version = agents.publish(db, actor, *agent, config)
     if version >= (seen.version or 0):
         _remove(db, agent)
@@ -86,7 +88,7 @@ def publish(db: Connection, actor: str, agent: Agent, seen: Seen, config: dict[s
 
 def restore(db: Connection, actor: str, agent: Agent, seen: Seen, version: int) -> int:
     """Copy a version as the new latest, in place of any draft."""
-    _claim(db, agent, seen)
+    _lock_and_check(db, agent, seen)
     old, new = agents.get(db, *agent, version), (seen.version or 0) + 1
     db.execute(insert(versions), old._asdict() | {"version": new, "created_at": time.time()})
     _remove(db, agent)
@@ -94,15 +96,15 @@ def restore(db: Connection, actor: str, agent: Agent, seen: Seen, version: int) 
     return new
 
 
-def _claim(db: Connection, agent: Agent, seen: Seen) -> None:
-    _claim_draft(db, agent, seen.revision)
+def _lock_and_check(db: Connection, agent: Agent, seen: Seen) -> None:
+    _lock_and_check_draft(db, agent, seen.revision)
     latest = db.scalar(select(func.max(versions.c.version)).where(agent.rows_of(versions)))
     if latest != seen.version:
         raise Conflict(f"Version {latest} of this agent was published after your edit began.")
 
 
-def _claim_draft(db: Connection, agent: Agent, revision: str | None) -> None:
-    lock(db, f"agents {agent.project_id}")  # as publishing through the API does
+def _lock_and_check_draft(db: Connection, agent: Agent, revision: str | None) -> None:
+    lock(db, f"agents {agent.project_id}")  # the lock that agents.publish takes
     if db.scalar(select(drafts.c.revision).where(agent.rows_of(drafts))) != revision:
         raise Conflict("Someone else changed this agent after you opened it.")
 

@@ -66,7 +66,10 @@ def revoke(db: Connection, actor: str, project_id: str, key_id: str) -> None:
 
 
 def set_start_key(db: Connection, actor: str, project_id: str, digest: str, scopes: Sequence[str]) -> bool:
-    """Make this the one key that comes from the server's settings. False if it was revoked, as it stays."""
+    """Make this the key from the server's settings, and expire any earlier one.
+
+    False if it has been revoked. It then stays revoked.
+    """
     key = db.execute(select(keys).where(keys.c.digest == digest)).first()
     if key and not key.from_start:
         raise Conflict("ANTIPHON_API_KEY is a key that was issued through the API. Choose a new value.")

@@ -3,13 +3,13 @@
 import time
 import uuid
 from collections import defaultdict
-from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
 from sqlalchemy import Connection, Row, delete, func, insert, select, update
 
 from antiphon.control.errors import Conflict, NotFound
+from antiphon.control.shapes import Line, Shape
 from antiphon.control.store import audit, projects, sign_ins
 from antiphon.control.store.database import lock
 from antiphon.control.store.tables import access_requests, members, memberships
@@ -18,17 +18,16 @@ from antiphon.errors import Overloaded
 
 @dataclass(frozen=True)
 class Person:
-    """As the OpenID provider vouches for them."""
+    """Someone whom the OpenID provider has signed in."""
 
-    identity: str
+    identity: str  # the provider's issuer and subject
     email: str | None  # in lower case; None unless the provider has verified it
     name: str | None
 
 
-@dataclass(frozen=True)
-class Role:
-    super_admin: bool
-    projects: Sequence[str]  # ids or names
+class Role(Shape):
+    super_admin: bool = False
+    projects: list[Line]  # ids or names
 
 
 def every(db: Connection) -> list[dict[str, Any]]:
@@ -69,7 +68,10 @@ def remove(db: Connection, actor: str, member_id: str) -> None:
 
 
 def sign_in(db: Connection, person: Person, cookie_digest: str, seconds: float) -> bool:
-    """False unless they are a member or invited. An address counts only once: it can change hands."""
+    """False unless they are a member or invited.
+
+    The email address serves only to accept an invitation, since it can later pass to another person.
+    """
     lock(db, "members")
     now = time.time()
     seen = update(members).values(
@@ -93,11 +95,11 @@ def requests(db: Connection) -> list[dict[str, Any]]:
     return [row._asdict() for row in rows]
 
 
-def request_access(db: Connection, person: Person, note: str, most: int) -> None:
+def request_access(db: Connection, person: Person, note: str, max_waiting: int) -> None:
     """Replaces their earlier request."""
     lock(db, "members")
     db.execute(delete(access_requests).where(access_requests.c.email == person.email))
-    if (db.scalar(select(func.count()).select_from(access_requests)) or 0) >= most:
+    if (db.scalar(select(func.count()).select_from(access_requests)) or 0) >= max_waiting:
         raise Overloaded("Too many requests for access are waiting. Ask an administrator to invite you.")
     request = {"id": str(uuid.uuid4()), "email": person.email, "name": person.name, "note": note}
     db.execute(insert(access_requests), request | {"created_at": time.time()})

@@ -1,4 +1,4 @@
-"""Projects: the tenants, with their allowlists, quotas and sealed secrets."""
+"""Projects: the tenants, with their allowlists, quotas and encrypted secrets."""
 
 import time
 from dataclasses import dataclass
@@ -59,7 +59,7 @@ def every(db: Connection) -> list[Project]:
 
 def create(db: Connection, actor: str, project_id: str, values: dict[str, Any]) -> Project:
     lock(db, "projects")
-    _claim_name(db, project_id, values["name"])
+    _check_name_is_free(db, project_id, values["name"])
     db.execute(insert(projects), {"id": project_id, "created_at": time.time(), **values})
     audit.record(db, project_id, actor, "project.create")
     return get(db, project_id)
@@ -68,14 +68,14 @@ def create(db: Connection, actor: str, project_id: str, values: dict[str, Any]) 
 def change(db: Connection, actor: str, project_id: str, action: str, values: dict[str, Any]) -> Project:
     lock(db, "projects")
     if "name" in values:
-        _claim_name(db, project_id, values["name"])
+        _check_name_is_free(db, project_id, values["name"])
     if values:
         db.execute(update(projects).where(projects.c.id == project_id).values(values))
         audit.record(db, project_id, actor, action, fields=sorted(values))
     return get(db, project_id)
 
 
-def _claim_name(db: Connection, project_id: str, name: str) -> None:
+def _check_name_is_free(db: Connection, project_id: str, name: str) -> None:
     holder = find(db, name)
     if holder and holder.id != project_id:
         raise Conflict("name: another project has this name.")

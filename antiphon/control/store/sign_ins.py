@@ -14,6 +14,8 @@ from antiphon.control.store.tables import members, memberships, sign_ins
 
 @dataclass(frozen=True)
 class Viewer:
+    """The person at a signed-in browser."""
+
     sign_in_id: str
     email: str | None  # None for one who came by a link
     super_admin: bool

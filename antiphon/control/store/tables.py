@@ -44,8 +44,8 @@ projects = Table(
     Column("daily_minutes", Integer, nullable=False),
     Column("paused", Boolean, nullable=False),
     Column("disabled", Boolean, nullable=False),
-    Column("llm_credential", Text),  # sealed
-    Column("webhook_secret", Text, nullable=False),  # sealed
+    Column("llm_credential", Text),  # encrypted
+    Column("webhook_secret", Text, nullable=False),  # encrypted
     Column("created_at", Double, nullable=False),
 )
 
@@ -94,7 +94,7 @@ access_requests = Table(
     Column("created_at", Double, nullable=False),
 )
 
-# A member's, or from a link to one project, or with neither from the operator's link.
+# A row has a member_id, or the project_id of a link to one project, or neither for a super admin's link.
 sign_ins = Table(
     "sign_ins",
     metadata,

@@ -144,7 +144,7 @@ async def test_an_expired_invitation_leads_to_a_request_for_access(serve, provid
     operator, late, other = await visit(api, await new_link(api)), await visit(api), await visit(api)
     await invite(operator, "late@example.com", "default")
     provider.knows("late@example.com")
-    assert (await sign_in(late))["stranger"] == "late@example.com"
+    assert (await sign_in(late))["uninvited"] == "late@example.com"
     for note in ("First", "Second"):
         ok(await late.post("/access-requests", json={"note": note}))
     assert not (await sign_in(late))["signedIn"]

@@ -36,8 +36,8 @@ export function signIn(me, problem) {
       { href: "console/api/oidc/start", onclick: () => (sessionStorage.wanted = location.hash) },
       label,
     );
-  if (me.stranger && !problem)
-    return gate("Ask for access", accessRequest(me.stranger), start("Sign in again", "quiet"));
+  if (me.uninvited && !problem)
+    return gate("Ask for access", accessRequest(me.uninvited), start("Sign in again", "quiet"));
   return gate(
     "Sign in to Antiphon",
     alert,

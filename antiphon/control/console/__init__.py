@@ -1,0 +1,1 @@
+"""What the console does: signing people in, managing members, and editing agents as drafts."""
