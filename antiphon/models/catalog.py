@@ -15,13 +15,13 @@ class ModelSpec:
     module: str  # under antiphon.models; has a `FAMILY`, as family.py describes
     licence: str
     repo: str  # on the Hugging Face hub
-    revision: str | None = None
+    revision: str  # a commit, so that a change on the hub changes no server
     files: tuple[str, ...]  # fetched in this order, so those likeliest to be missing come first
     # For files from another repository or revision: the start of their paths, the repository, the revision.
     other_source: tuple[str, str, str] | None = None
     languages: tuple[str, ...] = ("en",)  # that it hears or speaks, as ISO 639-1 codes
 
-    def source(self, path: str) -> tuple[str, str, str | None]:
+    def source(self, path: str) -> tuple[str, str, str]:
         """The repository, path and revision of one of the model's files."""
         if self.other_source and path.startswith(self.other_source[0]):
             return self.other_source[1], path, self.other_source[2]
@@ -75,12 +75,13 @@ _PHONON_VOICES = {
 }
 
 
-def _kitten(size: str, repo: str) -> VoiceModelSpec:
+def _kitten(size: str, repo: str, revision: str) -> VoiceModelSpec:
     return VoiceModelSpec(
         id=f"kitten/{size}-0.8",
         module="tts.kitten",
         licence="Apache-2.0",
         repo=repo,
+        revision=revision,
         files=("config.json", "voices.npz", f"kitten_tts_{size}_v0_8.onnx"),
         voices=("Jasper", "Bella", "Luna", "Bruno", "Rosie", "Hugo", "Kiki", "Leo"),
         notation="letters",
@@ -88,7 +89,7 @@ def _kitten(size: str, repo: str) -> VoiceModelSpec:
     )
 
 
-def _whisper(size: str, revision: str | None = None) -> ModelSpec:
+def _whisper(size: str, revision: str) -> ModelSpec:
     return ModelSpec(
         id=f"whisper/{size}",
         kind="stt",
@@ -127,8 +128,8 @@ _SPECS = (
         notation="espeak",
         max_phonemes=300,
     ),
-    _kitten("nano", "KittenML/kitten-tts-nano-0.8-fp32"),
-    _kitten("micro", "KittenML/kitten-tts-micro-0.8"),
+    _kitten("nano", "KittenML/kitten-tts-nano-0.8-fp32", "7a1db645b1f3ab9420761d87428e042b9cec3f26"),
+    _kitten("micro", "KittenML/kitten-tts-micro-0.8", "1ccf72b2c2048fd17efac7de2fab32d10e225084"),
     VoiceModelSpec(
         id="pocket/100m-int8",
         module="tts.pocket",
@@ -167,12 +168,13 @@ _SPECS = (
         module="stt.moonshine",
         licence="MIT",
         repo="moonshine-ai/moonshine-streaming-small",
+        revision="2c036506f23a09c18df5a50057599ba6d9280999",
         files=("config.json", "tokenizer.json", "model.safetensors"),
     ),
     _whisper("base", "e37978b90ca9030d5170a5c07aadb050351a65bb"),
     _whisper("tiny", "169d4a4341b33bc18d8881c4b69c2e104e1cc0af"),
-    _whisper("small"),
-    _whisper("large-v3-turbo"),
+    _whisper("small", "973afd24965f72e36ca33b3055d56a652f456b4d"),
+    _whisper("large-v3-turbo", "41f01f3fe87f28c78e2fbf8b568835947dd65ed9"),
     ModelSpec(
         id="smollm2/360m-instruct",
         kind="llm",
@@ -197,6 +199,7 @@ _SPECS = (
         module="turn.smart_turn",
         licence="BSD-2-Clause",
         repo="pipecat-ai/smart-turn-v3",
+        revision="f766f81d3cfdf7737ac64aad813d91bbfd56bf93",
         files=("smart-turn-v3.2-cpu.onnx",),
     ),
 )

@@ -46,7 +46,7 @@ def test_the_gpus_network_reads_nothing_back(host):
 
 @pytest.mark.parametrize("device", ["cpu", pytest.param("cuda", marks=pytest.mark.cuda)])
 def test_the_gpus_network_agrees_with_the_graph(host, clips, device):
-    if not (path := host.local_file(SPEC.repo, SPEC.files[0])):
+    if not (path := host.local_file(*SPEC.source(SPEC.files[0]))):
         pytest.skip("Smart Turn has not been downloaded")
     model = SmartTurn(SPEC.id, TorchNetwork(read_weights(path), device), device)
     clips = [clip for clip in clips if len(clip) > 1]
