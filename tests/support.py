@@ -41,8 +41,11 @@ def detector():
     return vad.load(host())
 
 
-def run_together(works):
-    """Drive generators in lockstep, batching their steps. For each: (what else it yielded, its result)."""
+def run_together(works, runs=1):
+    """Drive generators in lockstep, batching their steps. For each: (what else it yielded, its result).
+
+    Each batch is run `runs` times, and the last counts.
+    """
     yielded, results = [[] for _ in works], [None] * len(works)
     replies = dict.fromkeys(range(len(works)))
     while replies:
@@ -58,7 +61,8 @@ def run_together(works):
                 results[index] = end.value
         replies = {}
         for stage, inputs in batches.items():
-            replies.update(zip(inputs, stage.launch(list(inputs.values()))(), strict=True))
+            for _ in range(runs):
+                replies.update(zip(inputs, stage.launch(list(inputs.values()))(), strict=True))
     return list(zip(yielded, results, strict=True))
 
 

@@ -10,6 +10,7 @@ import ctranslate2
 
 from antiphon.errors import Unavailable
 from antiphon.models.catalog import ModelSpec
+from antiphon.models.common.files import require_whole
 from antiphon.models.host import Host
 
 PRECISION = {"cpu": "int8", "cuda": "float16"}
@@ -41,6 +42,7 @@ def converted(
     files = host.files(spec)
 
     def build(folder: Path) -> None:
+        require_whole(files.values())
         host.report(f"Converting {spec.id}, which is done once")
         import transformers
         from ctranslate2.converters import TransformersConverter

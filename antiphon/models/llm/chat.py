@@ -141,12 +141,11 @@ def load(spec: ModelSpec, host: Host) -> Chat:
         except Unavailable as error:
             host.report(f"{spec.id} runs on the CPU: {error}")
             device = "cpu"
-    files = host.files(spec)
+    folder, files = ctranslate.converted(spec, host, device), host.files(spec)
     settings = json.loads(files["tokenizer_config.json"].read_bytes())
     context = json.loads(files["config.json"].read_bytes())["max_position_embeddings"]
     if device == "cpu":
         context = min(context, _CPU_CONTEXT)
-    folder = ctranslate.converted(spec, host, device)
     host.report(f"Warming up {spec.id}")
     chat = Chat(folder, settings, context, device)
     list(chat.reply([{"role": "user", "content": "Hello."}], 2, 0))

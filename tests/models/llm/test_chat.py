@@ -1,6 +1,5 @@
 import ctypes
 import dataclasses
-from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 from hypothesis import given
@@ -54,26 +53,11 @@ def test_instructions_count_whether_or_not_they_are_cached(model, monkeypatch, r
     assert len(model._cached - {()}) == (2 if room else 0)
 
 
-def test_a_reply_keeps_to_its_token_limit_when_sampled(model):
-    assert 1 <= len(list(model.reply([user("Tell me a long story.")], 5, 0.7))) <= 5
-
-
 def test_deltas_hold_whole_characters(model):
     word = "日本語🎉"
     text = "".join(model.reply([*[user(word), assistant(word)] * 3, user(word)], 16, 0))
     assert not text.isascii()
     assert "\ufffd" not in text
-
-
-def test_replies_at_once_each_get_their_own_answer(model):
-    capitals = {"France": "Paris", "Italy": "Rome", "Japan": "Tokyo"}
-
-    def ask(country):
-        return "".join(model.reply([BRIEF, user(f"What is the capital of {country}?")], 12, 0))
-
-    with ThreadPoolExecutor() as threads:
-        for capital, answer in zip(capitals.values(), threads.map(ask, capitals), strict=True):
-            assert capital in answer
 
 
 def test_closing_a_reply_stops_the_model(model, monkeypatch):

@@ -1,6 +1,5 @@
 """Kitten against KittenTTS, on a stand-in graph with the real one's inputs."""
 
-import json
 from pathlib import Path
 
 import numpy as np
@@ -19,45 +18,11 @@ from antiphon.models.host import Host
 from antiphon.models.text import Script
 from antiphon.models.text.narration import narrate
 from tests import support
+from tests.models.tts.kitten_files import GRAPH, lay_out
 from tests.prepare import ORACLES_DIR
 
 NANO, MICRO = (catalog.VOICE_MODELS[f"kitten/{size}-0.8"] for size in ("nano", "micro"))
-STYLES = [f"expr-voice-{number}-{sex}" for number in range(2, 6) for sex in "mf"]
 SENTENCES = (Path(__file__).parents[1] / "text" / "sentences.txt").read_text().splitlines()
-
-# 600 samples a token at speed 1, whose values depend on every input.
-GRAPH = """
-<ir_version: 9, opset_import: ["" : 17]>
-stand_in (int64[1, tokens] input_ids, float[1, 256] style, float[1] speed) => (float[samples] waveform) {
-    flat = Constant <value = int64[1] {-1}> ()
-    span = Constant <value = float[1] {600}> ()
-    ids = Cast <to = 1> (input_ids)
-    shift = ReduceMean (style)
-    angles = Add (ids, shift)
-    levels = Sin (angles)
-    row = Reshape (levels, flat)
-    stretched = Div (span, speed)
-    repeats = Cast <to = 7> (stretched)
-    waveform = Tile (row, repeats)
-}
-"""
-
-
-def lay_out(models_dir, spec):
-    (folder := models_dir / spec.repo).mkdir(parents=True)
-    config = {
-        "name": "Stand-in",
-        "type": "ONNX2",
-        "model_file": spec.files[-1],
-        "voices": "voices.npz",
-        "voice_aliases": dict(zip(spec.voices, STYLES, strict=True)),
-        "speed_priors": {STYLES[0]: 0.8, STYLES[3]: 0.9},
-    }
-    (folder / "config.json").write_text(json.dumps(config))
-    styles = np.random.default_rng(0).standard_normal((8, 60, 256), np.float32)
-    np.savez(folder / "voices.npz", **dict(zip(STYLES, styles, strict=True)))
-    onnx.save(onnx.parser.parse_model(GRAPH), folder / spec.files[-1])
-    return Host("cpu", models_dir, models_dir)
 
 
 def test_inputs_and_audio_equal_those_of_kittentts(tmp_path, monkeypatch):
@@ -117,14 +82,6 @@ def test_runs_on_cuda_where_that_provider_is_installed(tmp_path):
     assert on_gpu.device == "cuda"
     got, wanted = (model.synthesise([("Good morning.", "Leo", 1.0)])[0] for model in (on_gpu, on_cpu))
     np.testing.assert_allclose(got, wanted, atol=4)
-
-
-@pytest.mark.parametrize("name", NANO.files)
-def test_a_truncated_file_stops_the_load_with_its_name(tmp_path, name):
-    host, file = lay_out(tmp_path, NANO), tmp_path / NANO.repo / name
-    file.write_bytes(file.read_bytes()[: file.stat().st_size // 2])
-    with pytest.raises(Unavailable, match=name):
-        loading.load(NANO, host)
 
 
 def test_another_models_graph_or_voices_stop_the_load_with_their_name(tmp_path):

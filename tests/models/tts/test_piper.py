@@ -8,12 +8,10 @@ import soxr
 import torch
 
 from antiphon import audio
-from antiphon.errors import Unavailable
 from antiphon.kernels.dispatch import use_triton
 from antiphon.kernels.packed import Layout, Packed
 from antiphon.models import catalog
 from antiphon.models.common.weights import Weights, from_onnx
-from antiphon.models.host import Host
 from antiphon.models.tts import piper
 from antiphon.models.tts.piper.synthesiser import CPU_BUCKETS, GPU_BUCKETS, Piper
 from antiphon.models.tts.piper.vocoder import FRAME_SAMPLES, RATE, Window, windows
@@ -127,15 +125,6 @@ def test_symbols_it_does_not_know_are_left_out():
     model = support.model(SPEC.id)
     assert model.piece("hə—lˈəʊ🎉", 1).tokens.tolist() == model.piece("həlˈəʊ", 1).tokens.tolist()
     assert list(model.speak("🎉$^", "ljspeech", 1)) == []
-
-
-@pytest.mark.parametrize("path", SPEC.files)
-def test_a_truncated_file_stops_the_load_with_its_name(host, tmp_path, path):
-    damaged = tmp_path / SPEC.repo / path
-    damaged.parent.mkdir(parents=True)
-    damaged.write_bytes(host.files(SPEC)[path].read_bytes()[:2000])
-    with pytest.raises(Unavailable, match=str(damaged)):
-        piper.load(SPEC, Host("cpu", tmp_path / "cache", tmp_path))
 
 
 def launch_without_data():

@@ -3,6 +3,7 @@
 import numpy as np
 
 from antiphon.models.catalog import ModelSpec
+from antiphon.models.common.files import reading
 from antiphon.models.family import TurnFamily
 from antiphon.models.host import Host
 from antiphon.models.turn.smart_turn.model import SmartTurn
@@ -13,11 +14,14 @@ def load(spec: ModelSpec, host: Host) -> SmartTurn:
     if host.device == "cuda":
         from antiphon.models.turn.smart_turn.gpu import TorchNetwork, read_weights
 
-        model = SmartTurn(spec.id, TorchNetwork(read_weights(path), host.device), host.device)
+        with reading(path):
+            weights = read_weights(path)
+        model = SmartTurn(spec.id, TorchNetwork(weights, host.device), host.device)
     else:
         from antiphon.models.turn.smart_turn.cpu import onnx_network
 
-        model = SmartTurn(spec.id, onnx_network(path), host.device)
+        with reading(path):
+            model = SmartTurn(spec.id, onnx_network(path), host.device)
     model.stage.launch([np.zeros(1, np.float32)])()
     return model
 

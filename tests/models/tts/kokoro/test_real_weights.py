@@ -105,17 +105,6 @@ def test_the_longest_piece_is_planned_and_a_longer_one_refused(model):
         next(model.speak((LONG * 20)[:511], "af_sky", 1))
 
 
-@pytest.mark.parametrize("path", ["onnx/model.onnx", "voices/bf_emma.bin", "tokenizer.json"])
-def test_a_truncated_file_stops_the_load_with_its_name(host, tmp_path, path):
-    shutil.copytree(host.files(SPEC)["voices/af_heart.bin"].parent, tmp_path / SPEC.repo / "voices")
-    damaged = tmp_path / SPEC.repo / path
-    damaged.parent.mkdir(exist_ok=True)
-    with host.files(SPEC)[path].open("rb") as whole:
-        damaged.write_bytes(whole.read(2048))
-    with pytest.raises(Unavailable, match=str(damaged)):
-        kokoro.load(SPEC, Host("cpu", tmp_path / "cache", tmp_path))
-
-
 def test_another_models_graph_stops_the_load_with_its_name(host, tmp_path):
     shutil.copytree(host.files(SPEC)["voices/af_heart.bin"].parent, tmp_path / SPEC.repo / "voices")
     wrong = tmp_path / SPEC.repo / "onnx/model.onnx"

@@ -1,3 +1,4 @@
+import dataclasses
 import json
 import re
 import shutil
@@ -8,6 +9,7 @@ from safetensors.torch import load_file, save_file
 
 from antiphon.errors import Unavailable
 from antiphon.models import loading
+from antiphon.models.tts import pocket
 from antiphon.models.tts.pocket import checkpoint, config
 from tests.models.tts.pocket import oracles
 from tests.models.tts.pocket.oracles import PHONON, POCKET
@@ -18,16 +20,9 @@ def folder(toy_folder, tmp_path):
     return shutil.copytree(toy_folder, tmp_path / "models")
 
 
-def assert_blamed(folder, file, reason="", spec=PHONON):
+def assert_named(folder, file, reason="", spec=PHONON):
     with pytest.raises(Unavailable, match=f"{re.escape(str(file))}.*{reason}"):
         loading.load(spec, oracles.host(folder))
-
-
-@pytest.mark.parametrize("name", PHONON.files[-4:])
-def test_a_truncated_file_stops_the_load_with_its_name(folder, name):
-    file = oracles.path(folder, PHONON, name)
-    file.write_bytes(file.read_bytes()[:-100])
-    assert_blamed(folder, file)
 
 
 @pytest.mark.parametrize(
@@ -44,13 +39,13 @@ def test_a_tensor_that_is_missing_misshapen_or_strange_is_named(folder, name, te
         key: held.clone() for key, held in (load_file(file) | {name: tensor}).items() if held is not None
     }
     save_file(tensors, file)
-    assert_blamed(folder, file, reason)
+    assert_named(folder, file, reason)
 
 
 def test_a_setting_that_we_cannot_honour_is_named(folder):
     file = oracles.path(folder, PHONON, "config.json")
     file.write_text(json.dumps(json.loads(file.read_text()) | {"lsd_decode_steps": 4}))
-    assert_blamed(folder, file, "lsd_decode_steps")
+    assert_named(folder, file, "lsd_decode_steps")
 
 
 @pytest.mark.parametrize(
@@ -63,13 +58,13 @@ def test_a_setting_that_we_cannot_honour_is_named(folder):
 )
 def test_another_models_voice_is_named(folder, tensors):
     save_file(tensors, file := oracles.path(folder, PHONON, PHONON.files[0]))
-    assert_blamed(folder, file)
+    assert_named(folder, file)
 
 
 def test_phonons_weights_in_pockets_place_are_named(folder):
     for name in POCKET.files:
         shutil.copy(oracles.path(folder, PHONON, "model.safetensors"), oracles.path(folder, POCKET, name))
-    assert_blamed(folder, oracles.path(folder, POCKET, "model.safetensors"), spec=POCKET)
+    assert_named(folder, oracles.path(folder, POCKET, "model.safetensors"), spec=POCKET)
 
 
 def test_both_forms_of_a_pocket_voice_give_the_same_state():
@@ -83,3 +78,9 @@ def test_both_forms_of_a_pocket_voice_give_the_same_state():
     ]
     assert states[0].shape == (6, 7, 2, 16, 64)
     assert torch.equal(*states)
+
+
+def test_the_order_of_the_catalogs_files_does_not_matter(toy_folder):
+    specs = PHONON, dataclasses.replace(PHONON, files=PHONON.files[::-1])
+    usual, backwards = (pocket.read(spec, oracles.host(toy_folder)) for spec in specs)
+    torch.testing.assert_close(usual.voices, backwards.voices)

@@ -54,23 +54,6 @@ def test_audio_leaves_from_the_first_frame_and_a_runaway_stops_by_its_text(toy):
     assert sum(frames) == np.ceil((len("▁Seven.") / 3 + 2) * 12.5)
 
 
-@pytest.mark.parametrize("speed", [1.0, 1.2])
-def test_a_step_that_is_run_again_changes_nothing(toy, speed):
-    work, heard = speak(toy, *CALLERS[0], speed), []
-    item = next(work)
-    while item is not None:
-        reply = None
-        if isinstance(item, Step):
-            reply, *_ = [item.stage.launch([item.input])()[0] for _ in range(2)][::-1]
-        else:
-            heard.append(item)
-        try:
-            item = work.send(reply)
-        except StopIteration:
-            item = None
-    assert np.array_equal(np.concatenate(heard), to_pcm(*churn([speak(toy, *CALLERS[0], speed)])))
-
-
 def test_a_cancelled_or_refused_piece_holds_nothing(toy_folder):
     model = oracles.load(toy_folder, PHONON, pieces=3, pages=10)
     free = model.pages.free
