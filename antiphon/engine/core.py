@@ -113,7 +113,7 @@ class Connection:
                 chat = _loaded(models.llm, request.model)
                 stream = ChattingStream(self._context(request), request, chat, engine.chat_threads)
             case m.Admit():
-                stream = AdmittedCall(self._context(request), engine.admission)
+                stream = AdmittedCall(self._context(request), request, engine.admission)
             case m.Inspect():
                 self._send(engine.status(request.stream, request.batches))
                 return

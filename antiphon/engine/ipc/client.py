@@ -29,13 +29,28 @@ class Link:
     def __init__(self) -> None:
         self.status: m.Status | None = None  # None while the engine cannot be reached
         self.streams: dict[int, Stream[Any]] = {}
+        self.places: set[int] = set()  # the stream ids of calls in progress that this engine admitted
         self.send: Callable[[m.Request], None] = lambda request: None
 
     def receive(self, event: m.Event) -> None:
         if stream := self.streams.get(event.stream):
             stream.receive(event)
         elif isinstance(event, m.Status):
-            self.status = event
+            was_down, self.status = self.status is None, event
+            if was_down:  # calls outlive an engine, and its replacement must count them
+                for stream_id in self.places:
+                    self.send(m.Admit(stream_id, ongoing=True))
+
+    @contextlib.contextmanager
+    def keeping_place(self, stream: "Stream[m.Admitted]") -> Iterator[None]:
+        """Keep an admitted call's place through any restart of the engine."""
+        self.places.add(stream.id)
+        try:
+            yield
+        finally:
+            self.places.remove(stream.id)
+            if not stream.open:  # it ended with the old engine, so it would not cancel itself
+                self.send(m.Cancel(stream.id))
 
     def lost(self) -> None:
         self.status = None
@@ -285,7 +300,8 @@ class EngineClient:
                 except AntiphonError as error:
                     refusal = error
                     continue
-                yield
+                with self.links[index].keeping_place(stream):
+                    yield
                 return
         raise refusal
 

@@ -73,6 +73,8 @@ class Cancel(Message):
 class Admit(Message):
     """Asks for a place for one call, which is held until the stream is cancelled."""
 
+    ongoing: bool = False  # it had a place before the engine restarted, so it cannot be refused
+
 
 class Inspect(Message):
     """Asks for one Status."""

@@ -33,9 +33,9 @@ class Admission:
 class AdmittedCall(Stream):
     """Holds one call's place until it is cancelled."""
 
-    def __init__(self, context: StreamContext, admission: Admission) -> None:
+    def __init__(self, context: StreamContext, request: m.Admit, admission: Admission) -> None:
         super().__init__(context)
-        if not admission.has_room(self.scheduler.load, self.clock.now()):
+        if not request.ongoing and not admission.has_room(self.scheduler.load, self.clock.now()):
             raise Overloaded(m.BUSY)
         self._admission = admission
         admission.started_at[self] = self.clock.now()
