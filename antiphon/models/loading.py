@@ -1,6 +1,9 @@
 """Loads models into an engine, keeping only those that pass the start-up check."""
 
+import asyncio
 import dataclasses
+import gc
+import weakref
 from collections.abc import Awaitable, Callable, Sequence
 
 from antiphon.engine import local
@@ -61,27 +64,47 @@ class Loader:
     def __init__(self, engine: Engine, host: Host, *, cpu_fallback: bool) -> None:
         self._models, self._host, self._cpu_fallback = engine.models, host, cpu_fallback
         self._client, self._admission = local.attach(engine), engine.admission
+        self._failures: dict[str, str] = {}  # why, by model id; none is tried twice
 
     async def add(self, kind: Kind, named: Sequence[str]) -> None:
         await obtain(kind, named, self._host, self._add)
 
+    async def add_optional(self, model_id: str, needed_by: str) -> None:
+        """Load the model if it can be had. If not, say so in one line, with what needs it."""
+        try:
+            await self._add(catalog.MODELS[model_id])
+        except AntiphonError as error:
+            self._host.report(f"Skipped {model_id}: {error}. Without it, these take no calls: {needed_by}.")
+
     async def _add(self, spec: ModelSpec) -> None:
+        loaded = self._models.of(spec.kind)
+        if spec.id in loaded:
+            return
+        if spec.id in self._failures:
+            raise Unavailable(self._failures[spec.id])
         self._host.files(spec)
         self._host.report(f"Loading {spec.id}")
-        loaded = self._models.of(spec.kind)
-        loaded[spec.id] = self._load(spec)
-        cost = 0.0
         try:
-            if spec.kind == "stt":
-                self._models.vad = self._models.vad or load_detector(self._host)
-                cost = await checks.check_recogniser(self._client, spec.id)
-            elif spec.kind == "tts" and self._models.stt:
-                cost = await checks.check_voice(self._client, spec.id, next(iter(self._models.stt)))
-        except AntiphonError:
-            del loaded[spec.id]
-            raise
-        if len(loaded) == 1:  # the default, which most calls will use
-            self._admission.turn_cost += cost
+            loaded[spec.id] = self._load(spec)
+            cost = await self._check(spec)
+        except AntiphonError as error:
+            # Only the text is kept, since the error's traceback holds whatever was loaded.
+            self._failures[spec.id] = str(error)
+        else:
+            if len(loaded) == 1:  # the default, which most calls will use
+                self._admission.turn_cost += cost
+            return
+        await _free(weakref.ref(loaded.pop(spec.id)) if spec.id in loaded else None, self._host.device)
+        raise Unavailable(self._failures[spec.id])
+
+    async def _check(self, spec: ModelSpec) -> float:
+        """Returns the seconds that the model adds to a typical turn."""
+        if spec.kind == "stt":
+            self._models.vad = self._models.vad or load_detector(self._host)
+            return await checks.check_recogniser(self._client, spec.id)
+        if spec.kind == "tts" and self._models.stt:
+            return await checks.check_voice(self._client, spec.id, next(iter(self._models.stt)))
+        return 0.0
 
     def _load(self, spec: ModelSpec) -> Model:
         try:
@@ -93,7 +116,22 @@ class Loader:
             return _explained(spec, dataclasses.replace(self._host, device="cpu", lane="cpu"))
 
 
+async def _free(model: weakref.ref[Model] | None, device: str) -> None:
+    """Give a failed model's memory back now: the next model sizes its state by what is free."""
+    gc.collect()  # a model and its stages refer to each other
+    for seconds in (0.01, 0.1, 1, 10):
+        if model and model() is not None:  # a lane's thread still holds its last batch
+            await asyncio.sleep(seconds)
+            gc.collect()
+    cpu.return_freed_memory()
+    if device == "cuda":
+        import torch
+
+        torch.cuda.empty_cache()
+
+
 def _explained(spec: ModelSpec, host: Host) -> Model:
+    """`load`, with any failure as an AntiphonError of one line."""
     try:
         return load(spec, host)
     except AntiphonError:

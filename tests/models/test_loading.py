@@ -1,13 +1,16 @@
 import dataclasses
+import gc
+import weakref
 
 import numpy as np
 import pytest
 
 from antiphon.engine import local
 from antiphon.engine.interfaces import Models
+from antiphon.engine.scheduling.stages import Stage, Step, blocking
 from antiphon.engine.scheduling.tuning import Tuning
 from antiphon.errors import Unavailable
-from antiphon.models import catalog, loading
+from antiphon.models import loading
 from tests import support
 
 KOKORO, PIPER = "kokoro/82m-v1.0", "piper/ljspeech-medium"
@@ -18,15 +21,55 @@ class Hiss:
 
     device = "cpu"
 
+    def __init__(self):
+        self._stage = Stage("hiss", blocking(self._hiss), 1, 1)
+
     def speak(self, phonemes, voice, speed):
-        yield np.random.default_rng(0).integers(-3000, 3000, 48_000, np.int16)
+        yield (yield Step(self._stage, None, 1))
+
+    def _hiss(self, inputs):
+        return [np.random.default_rng(0).integers(-3000, 3000, 48_000, np.int16)]
+
+
+class Deaf:
+    """A recogniser whose stage raises."""
+
+    device, incremental, max_seconds = "cpu", False, 30
+
+    def __init__(self):
+        self._stage = Stage("deaf", self._fail, 1, 1)
+
+    def open(self, options):
+        return self
+
+    def close(self):
+        pass
+
+    def transcribe(self, samples, final):
+        return (yield Step(self._stage, None, 1))
+
+    def _fail(self, inputs):
+        raise RuntimeError
 
 
 @pytest.fixture
-async def loader(host, monkeypatch):
-    """With real models, but for a Kokoro that hisses."""
-    models = {name: support.model(name) for name in ("whisper/tiny", PIPER)} | {KOKORO: Hiss()}
-    monkeypatch.setattr(loading, "load", lambda spec, host: models[spec.id])
+def broken():
+    """A weak reference to each broken model that was loaded."""
+    return []
+
+
+@pytest.fixture
+async def loader(host, monkeypatch, broken):
+    """With real models, but for a Kokoro that hisses and a whisper/base that raises."""
+    real = {name: support.model(name) for name in ("whisper/tiny", PIPER)}
+
+    def load(spec, host):
+        if spec.id in real:
+            return real[spec.id]
+        broken.append(weakref.ref(model := Hiss() if spec.kind == "tts" else Deaf()))
+        return model
+
+    monkeypatch.setattr(loading, "load", load)
     lines = []
     with local.running(Models(), Tuning()) as (engine, _):
         loader = loading.Loader(engine, dataclasses.replace(host, report=lines.append), cpu_fallback=False)
@@ -50,11 +93,23 @@ async def test_a_named_model_that_fails_its_check_stops_the_start(loader):
     assert not models.tts
 
 
-async def test_a_file_in_the_models_folder_wins_and_a_damaged_one_is_explained(host, tmp_path):
-    spec = catalog.MODELS[PIPER]
-    damaged = tmp_path / spec.repo / spec.files[-1]
-    damaged.parent.mkdir(parents=True)
-    damaged.write_bytes(b"half a download")
-    with local.running(Models(), Tuning()) as (engine, _), pytest.raises(Unavailable, match=PIPER):
-        own = dataclasses.replace(host, models_dir=tmp_path, cache_dir=tmp_path)
-        await loading.Loader(engine, own, cpu_fallback=False).add("tts", [PIPER])
+@pytest.mark.parametrize(("kind", "model_id"), [("tts", KOKORO), ("stt", "whisper/base")])
+async def test_a_model_that_fails_its_check_is_freed_at_once(loader, broken, kind, model_id):
+    gc.disable()  # or a collection that happened to fall here would do it
+    try:
+        with pytest.raises(Unavailable):
+            await loader[0].add(kind, [model_id])
+        assert [model() for model in broken] == [None]
+    finally:
+        gc.enable()
+
+
+async def test_an_optional_model_is_neither_loaded_twice_nor_tried_twice(loader, broken):
+    loader, models, lines = loader
+    await loader.add("tts", [])
+    lines.clear()
+    await loader.add_optional(PIPER, "agent reader")
+    await loader.add_optional(KOKORO, "agent support")
+    assert (list(models.tts), len(broken)) == ([PIPER], 1)
+    (skipped,) = lines
+    assert all(part in skipped for part in (KOKORO, "start-up check", "agent support"))

@@ -1,5 +1,10 @@
 """How long a stage's batches take, learned from those it has run."""
 
+from typing import Any
+from weakref import WeakKeyDictionary
+
+from antiphon.engine.scheduling.stages import Stage
+
 MEMORY = 0.95  # weight that earlier batches keep at each new one
 _MIN_SPREAD = 0.1  # of sizes, relative to their mean, for a slope to be believed
 
@@ -34,3 +39,13 @@ class Cost:
             # Batches of one size say nothing of the slope: keep it, or at first assume no fixed cost.
             self.per_unit = min(self.per_unit, proportional) if self._weight > 1 else proportional
         self.fixed = self._seconds - self.per_unit * self._size
+
+
+class StageCosts:
+    """The cost of each stage. Stages are held weakly, since each would keep its model in memory."""
+
+    def __init__(self) -> None:
+        self._costs = WeakKeyDictionary[Stage[Any, Any], Cost]()
+
+    def __getitem__(self, stage: Stage[Any, Any]) -> Cost:
+        return self._costs.get(stage) or self._costs.setdefault(stage, Cost())

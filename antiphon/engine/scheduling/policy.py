@@ -5,15 +5,13 @@ The batch cap (`cap`) is the longest that one batch may hold the device, in seco
 
 import enum
 import math
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
 from operator import attrgetter
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple
 
-from antiphon.engine.scheduling.costs import Cost
+from antiphon.engine.scheduling.costs import StageCosts
 from antiphon.engine.scheduling.stages import Stage
-
-Costs: TypeAlias = Mapping[Stage[Any, Any], Cost]
 
 GRACE = 0.1  # of the batch cap: the delay that a late job accepts so that others can join its batch
 BACKLOG = 2  # a model has fallen behind when its work is late by this many batch caps
@@ -62,7 +60,7 @@ def other_models_jobs(jobs: Collection[Job], last: str, now: float, cap: float) 
 
 def choose(
     jobs: Iterable[Job],
-    costs: Costs,
+    costs: StageCosts,
     now: float,
     cap: float,
     max_rows: int,
@@ -112,13 +110,19 @@ def choose(
     )
 
 
-def first_come(jobs: Sequence[Job], costs: Costs, now: float, cap: float, max_rows: int) -> Choice:
+def first_come(jobs: Sequence[Job], costs: StageCosts, now: float, cap: float, max_rows: int) -> Choice:
     """What `choose` is measured against: the same batches, in order of arrival, with nothing dropped."""
     return Choice(_fill(jobs[0], jobs, costs, now, cap, cap, max_rows) if jobs else [], [])
 
 
 def _fill(
-    head: Job, jobs: Sequence[Job], costs: Costs, now: float, room: float, late_room: float, max_rows: int
+    head: Job,
+    jobs: Sequence[Job],
+    costs: StageCosts,
+    now: float,
+    room: float,
+    late_room: float,
+    max_rows: int,
 ) -> list[Job]:
     """Add jobs while the batch lasts at most `room` seconds, or `late_room` for one that is late."""
     stage, cost, batch, size = head.stage, costs[head.stage], [head], head.size

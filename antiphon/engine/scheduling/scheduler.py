@@ -10,7 +10,7 @@ from typing import Any
 from antiphon.engine import metrics
 from antiphon.engine.ipc.messages import BatchRecord, StageTotals
 from antiphon.engine.scheduling import policy
-from antiphon.engine.scheduling.costs import Cost
+from antiphon.engine.scheduling.costs import StageCosts
 from antiphon.engine.scheduling.policy import BACKGROUND, DROPPABLE, REQUIRED, Job, Urgency
 from antiphon.engine.scheduling.stages import Stage, Step
 from antiphon.engine.scheduling.tuning import Tuning
@@ -74,7 +74,7 @@ class _Queue:
 class Scheduler:
     def __init__(self, tuning: Tuning, now: Callable[[], float]) -> None:
         self.tuning = tuning
-        self.costs: defaultdict[Stage[Any, Any], Cost] = defaultdict(Cost)
+        self.costs = StageCosts()
         self.totals: defaultdict[str, StageTotals] = defaultdict(StageTotals)
         self.records: deque[BatchRecord] = deque(maxlen=RECORDS)
         self.wake: Callable[[str], None] = lambda lane: None  # told of each lane that gains work

@@ -24,6 +24,12 @@ def tune_process() -> None:
     process.mallopt(_M_TOP_PAD, 64 << 20)
 
 
+def return_freed_memory() -> None:
+    """Give the system back what `tune_process` has the allocator keep. Does nothing but on glibc."""
+    if platform.libc_ver()[0] == "glibc":
+        ctypes.CDLL(None).malloc_trim(0)
+
+
 def use_huge_pages() -> None:
     """Move the heap, where packed weights are, to 2 MiB pages, from which a core reads them faster.
 
