@@ -52,10 +52,12 @@ class Server:
         (worker,) = (w for w in self.workers() if any(c.raddr == address for c in w.net_connections("tcp")))
         return worker
 
+    def engine_sockets(self):
+        return sorted({c.laddr for each in self.engines() for c in each.net_connections("unix") if c.laddr})
+
     async def stage_totals(self):
         """What the first engine's stages have run so far, by stage name."""
-        (socket,) = {each.laddr for each in self.engines()[0].net_connections("unix") if each.laddr}
-        async with link.connect([socket]) as engine:
+        async with link.connect(self.engine_sockets()[:1]) as engine:
             await support.until(lambda: engine.ready)
             return (await engine.inspect())[0].stages
 

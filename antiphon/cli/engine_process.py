@@ -4,8 +4,9 @@ import asyncio
 import logging
 import math
 import os
+import sys
 from collections.abc import Awaitable, Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import TypeAlias
 
 from antiphon.cli import console, devices
@@ -32,7 +33,12 @@ class EnginePlan:
     socket: str
     max_streams: int
     index: int = 0
-    engines: int = 1  # that share this host's cores
+    engines: int | None = None  # on this host; None for one to each GPU
+    # Loaded last, if they can be had. By model id, what needs it.
+    optional: dict[str, str] = field(default_factory=dict)
+
+    def engine_count(self, gpus: int) -> int:
+        return self.engines or max(gpus, 1)
 
 
 Load: TypeAlias = Callable[[Engine, Host, EnginePlan], Awaitable[None]]
@@ -42,21 +48,24 @@ async def load_checked(engine: Engine, host: Host, plan: EnginePlan) -> None:
     loader = Loader(engine, host, cpu_fallback=plan.settings.device == "auto")
     for kind, named in plan.models.items():
         await loader.add(kind, named)
+    for model_id, needed_by in plan.optional.items():
+        await loader.add_optional(model_id, needed_by)
 
 
 async def run(parent: Parent, plan: EnginePlan, load: Load = load_checked) -> None:
     settings = plan.settings
-    if plan.engines > 1:
-        os.environ.setdefault("OMP_NUM_THREADS", str(max((os.cpu_count() or 1) // plan.engines, 1)))
     device = devices.claim(settings.device, plan.index)
     parent.report(device)
+    engines = plan.engine_count(device.gpus)
+    if engines > 1 and "OMP_NUM_THREADS" not in os.environ:
+        _limit_threads(max((os.cpu_count() or 1) // engines, 1))
     host = settings.model_host(device.kind, console.progress, plan.max_streams)
     tuning = settings.tuning(device.kind)
     on_fault = _exit_if_cuda_is_broken if device.kind == "cuda" else lambda error: None
     with local.running(Models(), tuning, on_fault) as (engine, lanes):
         await load(engine, host, plan)
         engine.admission.max_load = settings.max_load or math.inf
-        engine.admission.min_calls = math.ceil(settings.min_sessions / plan.engines)
+        engine.admission.min_calls = math.ceil(settings.min_sessions / engines)
         if device.kind == "cuda":
             engine.gpu_bytes = _gpu_bytes
         interpreter.tune_for_engine()
@@ -67,6 +76,12 @@ async def run(parent: Parent, plan: EnginePlan, load: Load = load_checked) -> No
                 await asyncio.sleep(BEAT_SECONDS)
                 if lanes.stalled_seconds < STALLED_CAPS * tuning.batch_seconds:
                     parent.beat()
+
+
+def _limit_threads(count: int) -> None:
+    os.environ["OMP_NUM_THREADS"] = str(count)
+    if torch := sys.modules.get("torch"):  # imported to count the GPUs, so it has read that variable already
+        torch.set_num_threads(count)
 
 
 def _gpu_bytes() -> int:

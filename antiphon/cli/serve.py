@@ -13,7 +13,7 @@ from pathlib import Path
 from antiphon.cli import console
 from antiphon.cli.settings import Settings
 from antiphon.cli.supervisor import Supervisor
-from antiphon.control import bootstrap
+from antiphon.control import bootstrap, saved_models
 from antiphon.control.origins import origin_of
 from antiphon.control.settings import OPENROUTER_URL
 from antiphon.errors import Unavailable
@@ -43,7 +43,7 @@ async def _start(supervisor: Supervisor, settings: Settings) -> None:
     elif prepared.generated_key:
         # At once, because a start that fails later could not show it again.
         print(f"Your API key, shown only this once: {prepared.generated_key}", flush=True)
-    models = await supervisor.start()
+    models = await supervisor.start(await asyncio.to_thread(saved_models.read, settings))
     for model in models:
         console.progress(f"Serving {model.id} on {model.device}")
     if settings.grpc_port:

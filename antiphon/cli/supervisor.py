@@ -6,7 +6,7 @@ import dataclasses
 import logging
 import os
 import socket
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from functools import partial
 from pathlib import Path
 
@@ -19,6 +19,7 @@ from antiphon.cli.engine_process import EnginePlan, Load, load_checked
 from antiphon.cli.settings import Settings
 from antiphon.engine.ipc.messages import LoadedModel, Status
 from antiphon.errors import AntiphonError
+from antiphon.models.catalog import MODELS
 
 log = logging.getLogger(__name__)
 
@@ -44,23 +45,29 @@ class Supervisor:
     def engine_sockets(self) -> list[str]:
         return [self._socket(index) for index in self._engines]
 
-    async def start(self) -> list[LoadedModel]:
+    async def start(self, saved: Mapping[str, str] | None = None) -> list[LoadedModel]:
+        """`saved` says, by model id, which saved agents name that model."""
         settings = self._settings
-        wanted, engines = settings.models_to_serve(), settings.engines or 1
-        plan = EnginePlan(settings, wanted, self._socket(0), settings.max_sessions, engines=engines)
+        wanted = settings.models_to_serve()
+        # An operator who names the models of a kind gets those and no others.
+        optional = {name: agents for name, agents in (saved or {}).items() if not wanted[MODELS[name].kind]}
+        plan = EnginePlan(
+            settings, wanted, self._socket(0), settings.max_sessions, 0, settings.engines, optional
+        )
         first = self._engines[0] = Child("engine", engine_process.run, plan, self._load)
         gpus = (await first.report(Device)).gpus
 
         # Workers answer health probes while the models load.
-        sockets = [self._socket(index) for index in range(settings.engines or max(gpus, 1))]
+        sockets = [self._socket(index) for index in range(plan.engine_count(gpus))]
         worker = partial(Child, "API worker", worker_process.run, settings, self._listener, sockets)
         self._workers = {index: worker() for index in range(settings.workers or _worker_count(gpus))}
         loaded = (await first.report(Status)).models
 
         # The others, and any restart, load exactly what the first did, from the caches it filled.
-        models = {kind: [each.id for each in loaded if each.kind == kind] for kind in plan.models}
+        models = {kind: [each.id for each in loaded if each.kind == kind] for kind in wanted}
+        models = {kind: named for kind, named in models.items() if named}  # an empty list would try again
         for index, path in enumerate(sockets):
-            exact = dataclasses.replace(plan, models=models, socket=path, index=index)
+            exact = dataclasses.replace(plan, models=models, socket=path, index=index, optional={})
             engine = partial(Child, "engine", engine_process.run, exact, self._load)
             self._engines[index] = self._engines.get(index) or engine()
             self._keep(self._engines, index, engine, settings.engine_timeout)

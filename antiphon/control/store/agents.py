@@ -3,7 +3,7 @@
 import hashlib
 import json
 import time
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 from sqlalchemy import Connection, Row, func, insert, select
@@ -11,7 +11,7 @@ from sqlalchemy import Connection, Row, func, insert, select
 from antiphon.control.errors import NotFound
 from antiphon.control.store import audit
 from antiphon.control.store.database import lock
-from antiphon.control.store.tables import agents
+from antiphon.control.store.tables import agents, drafts, sessions
 
 
 def publish(db: Connection, actor: str, project_id: str, agent_id: str, config: dict[str, Any]) -> int:
@@ -46,3 +46,14 @@ def page(db: Connection, project_id: str, after: str, size: int) -> Sequence[Row
     ids = latest.group_by(agents.c.id).order_by(agents.c.id).limit(size).subquery()
     same = mine & (agents.c.id == ids.c.id) & (agents.c.version == ids.c.version)
     return db.execute(select(ids, agents.c.created_at).join_from(ids, agents, same).order_by(ids.c.id)).all()
+
+
+def stored_configs(db: Connection) -> Iterator[tuple[str, dict[str, Any]]]:
+    """Each config that a call can still use, with what it belongs to. A session may ask for any version."""
+    for row in db.execute(select(agents)):
+        yield f"agent {row.id} of project {row.project_id}", row.config
+    for row in db.execute(select(drafts)):
+        yield f"draft {row.id} of project {row.project_id}", row.config
+    unused = sessions.c.config.is_not(None) & (sessions.c.held_until > time.time())
+    for row in db.execute(select(sessions.c.project_id, sessions.c.config).where(unused)):
+        yield f"unused tickets of project {row.project_id}", row.config
