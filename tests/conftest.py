@@ -1,3 +1,4 @@
+import contextlib
 import os
 import tempfile
 from pathlib import Path
@@ -6,10 +7,7 @@ import pytest
 from anyio.from_thread import start_blocking_portal
 from hypothesis import settings as hypothesis_settings
 
-from antiphon.cli import engine_process
-from antiphon.cli.children import Child
-from antiphon.cli.engine_process import EnginePlan
-from antiphon.cli.settings import EngineSettings
+from antiphon.errors import Unavailable
 from tests import support
 
 hypothesis_settings.register_profile(
@@ -22,12 +20,32 @@ for name in [name for name in os.environ if name.startswith(("ANTIPHON_", "OPENR
         del os.environ[name]
 
 
+@pytest.hookimpl(wrapper=True)
 def pytest_runtest_setup(item):
     if item.get_closest_marker("cuda"):
         import torch
 
-        if not torch.cuda.is_available():
-            pytest.skip("needs a GPU")
+        item.add_marker(pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU"))
+    with _skipping_on_a_bare_host(item):
+        return (yield)
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_call(item):
+    with _skipping_on_a_bare_host(item):
+        return (yield)
+
+
+@contextlib.contextmanager
+def _skipping_on_a_bare_host(item):
+    """A GPU host may lack model files, and the other runtimes that some CUDA tests compare with."""
+    try:
+        yield
+    except (ModuleNotFoundError, Unavailable) as error:
+        runtime = getattr(error, "name", None) in ("ctranslate2", "pocket_tts", "ptts")
+        if item.get_closest_marker("cuda") and (runtime or "cannot download" in str(error)):
+            pytest.skip(str(error).partition(";")[0])
+        raise
 
 
 @pytest.fixture(scope="session")
@@ -46,6 +64,11 @@ def speech_dir() -> Path:
 @pytest.fixture(scope="session")
 def engine_socket():
     """The Unix socket of a real engine process with the smallest models."""
+    from antiphon.cli import engine_process
+    from antiphon.cli.children import Child
+    from antiphon.cli.engine_process import EnginePlan
+    from antiphon.cli.settings import EngineSettings
+
     models = {"stt": ["whisper/tiny"], "tts": ["piper/ljspeech-medium"], "llm": ["smollm2/135m-instruct"]}
     models["turn"] = []
     folders = {"cache_dir": support.CACHE_DIR, "models_dir": support.MODELS_DIR}

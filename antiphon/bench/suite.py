@@ -3,9 +3,11 @@
 import argparse
 import asyncio
 import contextlib
+import itertools
 import sys
 import time
 from collections.abc import AsyncIterator, Sequence
+from pathlib import Path
 from types import ModuleType
 
 from antiphon.bench import rig, speech
@@ -22,11 +24,12 @@ from antiphon.models.host import Host
 PARTS = {
     "cuda": {
         "tts": "--batch 1 32 64",
-        "stt": "--streams 1 1200 2400 --clips 4",
+        "stt": "--streams 1 750 1500 --clips 4",
         "speech": "--clients 1 256 --seconds 6",
         "one_caller": "--callers 1 --seconds 26 --barge-in 1 --timeout 5",
         "many_callers": "--callers 1000 --seconds 18 --timeout 3 --baselines first-come no-batching",
         "usual_stack": "--callers 16 --seconds 12 --timeout 5 --baselines usual-stack",
+        "moonshine": "--stt moonshine --seeded --streams 2400 4800 --clips 4 --no-peer",
     },
     "cpu": {
         "tts": "--batch 1 --count 4 --replies 3",
@@ -35,9 +38,11 @@ PARTS = {
         "one_caller": "--callers 1 --seconds 20 --barge-in 1",
         "many_callers": "--callers 2 --seconds 12 --baselines first-come no-batching",
         "usual_stack": "--callers 2 --seconds 12 --baselines usual-stack",
+        "moonshine": "--stt moonshine --seeded --streams 1 --clips 2 --no-peer",
     },
 }
-_IN_PROCESS: tuple[Kind, ...] = ("tts", "stt")
+# The parts that need no server, and the benchmark that each runs.
+IN_PROCESS: dict[str, Kind] = {"tts": "tts", "stt": "stt", "moonshine": "stt"}
 _CLOSING_SECONDS = 10  # kept back for stopping the server and writing the report
 
 
@@ -46,43 +51,65 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--seeded", action="store_true", help="Use random weights. The default if no real ones can be had.")
     add("--only", nargs="+", choices=list(PARTS["cpu"]), help="Run just these parts.")
     add("--minutes", type=between(0.2, 600), default=8, help="Parts are cut off by then. Default: 8.")
+    add("--baselines", action=argparse.BooleanOptionalAction, default=True, help="Also time the baselines.")
+    add("--save", type=Path, metavar="FILE", help="Write the report so far, as JSON, after each part.")
 
 
 async def measure(args: argparse.Namespace, host: Host, launcher: Launcher) -> tuple[Report, list[str]]:
     """Also gives the names of the parts that failed."""
     seeded = args.seeded or not await _download(host)
-    parts = {
-        name: flags.split() for name, flags in PARTS[host.device].items() if name in (args.only or [name])
-    }
-    suite = _Suite(host, 60 * args.minutes - _CLOSING_SECONDS)
-    for kind in (kind for kind in _IN_PROCESS if kind in parts):
-        async with suite.part(kind):
-            suite.reports[kind] = await _run_alone(kind, [*parts[kind], *["--seeded"] * seeded], host)
-    if served := {name: flags for name, flags in parts.items() if name not in _IN_PROCESS}:
-        await _run_served(suite, served, launcher, seeded)
+    parts = _chosen_parts(args, host.device)
+    suite = _Suite(host, parts, seeded, 60 * args.minutes - _CLOSING_SECONDS, args.save)
+    for in_process, names in itertools.groupby(parts, IN_PROCESS.__contains__):
+        if not in_process:
+            await _run_served(suite, {name: parts[name] for name in names}, launcher, seeded)
+            continue
+        for name in names:
+            async with suite.part(name):
+                flags = [*parts[name], *["--seeded"] * seeded]
+                suite.reports[name] = await _run_alone(IN_PROCESS[name], flags, host)
+    return suite.report(), list(suite.failures)
 
-    made = Report("suite", report.environment(host.device), {"weights": "seeded" if seeded else "real"})
-    made.tables["headlines"] = headlines.table(suite.reports, host.device)
-    made.notes = [f"The {name} part failed: {reason}" for name, reason in suite.failures.items()]
-    for name, part in suite.reports.items():
-        made.environment |= part.environment
-        made.settings[f"{name}_part"] = " ".join(parts[name])
-        own = {"model", "raised_limits"} if name in _IN_PROCESS else set()
-        made.settings |= {f"{name}_{key}": value for key, value in part.settings.items() if key in own}
-        made.tables |= {f"{name}:_{title}": rows for title, rows in part.tables.items() if title != "start"}
-        made.notes += [f"{name}: {note}" for note in part.notes]
-        made.samples |= part.samples
-    made.settings |= suite.server | {"minutes_taken": (time.monotonic() - suite.began_at) / 60}
-    return made, list(suite.failures)
+
+def _chosen_parts(args: argparse.Namespace, device: str) -> dict[str, list[str]]:
+    parts = dict(PARTS[device])
+    if not args.baselines:
+        parts["many_callers"] = parts["many_callers"].partition("--baselines")[0]
+    names = args.only or [name for name in parts if args.baselines or name != "usual_stack"]
+    return {name: flags.split() for name, flags in parts.items() if name in names}
 
 
 class _Suite:
-    def __init__(self, host: Host, seconds: float) -> None:
+    def __init__(
+        self, host: Host, parts: dict[str, list[str]], seeded: bool, seconds: float, save_to: Path | None
+    ) -> None:
         self.began_at = time.monotonic()
         self.reports: dict[str, Report] = {}
         self.failures: dict[str, str] = {}
-        self.server: dict[str, object] = {}  # its settings
-        self.progress, self._seconds = host.report, seconds
+        self.server_settings: dict[str, object] = {}
+        self.progress, self._device = host.report, host.device
+        self._parts, self._seconds, self._save_to = parts, seconds, save_to
+        self._weights = "seeded" if seeded else "real"
+        # Read before any part, since a fault on the GPU could make it unreadable.
+        self._environment = report.environment(host.device)
+
+    def report(self) -> Report:
+        """Of the parts that have ended."""
+        made = Report("suite", dict(self._environment), {"weights": self._weights})
+        made.tables["headlines"] = headlines.table(self.reports, self._device)
+        made.notes = [f"The {name} part failed: {reason}" for name, reason in self.failures.items()]
+        for name, part in self.reports.items():
+            made.environment |= part.environment
+            made.settings[f"{name}_part"] = " ".join(self._parts[name])
+            own = {"model", "raised_limits"} if name in IN_PROCESS else set()
+            made.settings |= {f"{name}_{key}": value for key, value in part.settings.items() if key in own}
+            made.tables |= {
+                f"{name}:_{title}": rows for title, rows in part.tables.items() if title != "start"
+            }
+            made.notes += [f"{name}: {note}" for note in part.notes]
+            made.samples |= part.samples
+        made.settings |= self.server_settings | {"minutes_taken": (time.monotonic() - self.began_at) / 60}
+        return made
 
     @contextlib.asynccontextmanager
     async def part(self, name: str) -> AsyncIterator[None]:
@@ -98,6 +125,8 @@ class _Suite:
             self.failures[name] = str(error) if isinstance(error, AntiphonError) else repr(error)
         if name in self.failures:
             self.progress(f"The {name} part failed: {self.failures[name]}")
+        if self._save_to:
+            await asyncio.to_thread(self._save_to.write_text, self.report().to_json())
 
 
 async def _download(host: Host) -> bool:
@@ -107,7 +136,7 @@ async def _download(host: Host) -> bool:
         host.files(spec)
 
     try:
-        for kind in _IN_PROCESS:
+        for kind in dict.fromkeys(IN_PROCESS.values()):
             await loading.obtain(kind, [], host, get)
     except Unavailable as error:
         host.report(f"{error} Using seeded weights.")
@@ -145,7 +174,7 @@ async def _run_served(suite: _Suite, parts: dict[str, list[str]], launcher: Laun
         if "start" in suite.failures:
             suite.failures |= dict.fromkeys(parts, "the server did not start.")
             return
-        suite.server = shared.settings
+        suite.server_settings = shared.settings
         for name, args in flags.items():
             async with suite.part(name):
                 if name == "speech":

@@ -121,7 +121,7 @@ def _prepare_run(args: argparse.Namespace) -> None:
 
 def _check_outputs(args: argparse.Namespace) -> None:
     """Before the run, so that a mistake does not cost its results."""
-    for path in (args.html, getattr(args, "trace", None)):
+    for path in (args.html, getattr(args, "trace", None), getattr(args, "save", None)):
         if path and (path.is_dir() or not path.parent.is_dir()):
             raise InvalidInput(f"Cannot write {path}: name a file in a folder that exists.")
     if args.html:

@@ -21,9 +21,6 @@ from antiphon.cli.children import Child, Parent
 from antiphon.cli.engine_process import EnginePlan
 from antiphon.cli.settings import EngineSettings, Settings
 from antiphon.cli.supervisor import Supervisor
-from antiphon.control import bootstrap
-from antiphon.control.admin_shapes import ProjectChange
-from antiphon.control.store import projects
 from antiphon.engine.core import Engine
 from antiphon.engine.ipc import link
 from antiphon.engine.scheduling.tuning import BATCH_SECONDS
@@ -118,6 +115,11 @@ class PrivateServer:
 
 def _prepare(settings: Settings) -> dict[str, int]:
     """Returns the project's quotas, which it raises."""
+    # Imported here, so that the suite's in-process parts run on a host without the database packages.
+    from antiphon.control import bootstrap
+    from antiphon.control.admin_shapes import ProjectChange
+    from antiphon.control.store import projects
+
     bootstrap.prepare(settings)
     quotas = {"liveCalls": settings.max_sessions, "dailyMinutes": _DAILY_MINUTES}
     with bootstrap.open_administration(settings, "bench") as admin:

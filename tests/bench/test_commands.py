@@ -101,19 +101,23 @@ def test_bad_input_is_refused_before_a_server_starts(flags, reason):
     assert done.returncode == 1 and reason in done.stderr and "Loading" not in done.stderr
 
 
-def test_the_suite_goes_on_past_a_failing_part_and_says_so():
-    done = bench("suite", "--seeded", "--only", "tts", "stt", "--minutes", 0.2, "--json")
+def test_the_suite_goes_on_past_a_failing_part_and_says_so(tmp_path):
+    flags = ("--only", "tts", "stt", "--minutes", 0.2, "--save", tmp_path / "so-far.json")
+    done = bench("suite", "--seeded", *flags, "--json")
     notes = json.loads(done.stdout)["notes"]
     assert [note.partition(" after")[0] for note in notes] == [
         f"The {part} part failed: it was cut off" for part in ("tts", "stt")
     ]
+    assert json.loads((tmp_path / "so-far.json").read_text())["notes"] == notes
     assert done.returncode == 1 and "These parts failed: tts, stt" in done.stderr
 
 
 @pytest.mark.parametrize("device", suite.PARTS)
 def test_every_part_has_flags_that_its_benchmark_takes(device):
     for name, flags in suite.PARTS[device].items():
-        suite._parse({"tts": tts, "stt": stt, "speech": speech}.get(name, command), flags.split())
+        suite._parse(
+            {"tts": tts, "stt": stt, "moonshine": stt, "speech": speech}.get(name, command), flags.split()
+        )
 
 
 @pytest.mark.slow

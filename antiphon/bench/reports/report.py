@@ -52,13 +52,16 @@ class Report:
         report.tables = {title: rows for title, rows in report.tables.items() if rows}
         return report
 
+    def to_json(self) -> str:
+        return json.dumps(dataclasses.asdict(self), indent=2)
+
     def text_columns(self, title: str) -> set[str]:
         cells = (item for row in self.tables[title] for item in row.items())
         return {name for name, value in cells if isinstance(value, str) and value != "missed"}
 
     def show(self, as_json: bool) -> None:
         if as_json:
-            print(json.dumps(dataclasses.asdict(self), indent=2))
+            print(self.to_json())
             return
         console = Console(markup=False, highlight=False, width=None if sys.stdout.isatty() else 200)
         for facts in (self.environment, self.settings):

@@ -10,11 +10,8 @@ from antiphon.models.tts.kokoro.layers import Sizes
 from antiphon.models.tts.kokoro.synthesiser import GPU_BUCKETS
 from tests import support
 from tests.kernels import harness
-from tests.models.tts.kokoro import recording
 from tests.models.tts.kokoro.helpers import LONG, MEDIUM, SHORT, SPEC, decibels_apart, plan, seeded, speak
 from tests.models.tts.kokoro.test_batching import random_requests
-
-BLOCK_TOLERANCE = 0.02
 
 
 def tiny_model_with_kernels_and_twins():
@@ -51,24 +48,6 @@ def test_every_kernel_compiles_for_an_h100_and_nothing_waits_for_the_device():
     for kernel in kernels:
         if "ROWS=128, COLUMNS=128, DEPTH=64" in kernel.settings:
             harness.assert_pipelined(kernel)
-
-
-@pytest.mark.slow
-def test_recordings_are_small_and_replay_on_the_cpu(tmp_path):
-    recording.record(tmp_path)
-    for name in recording.BLOCKS:
-        error = recording.replay_error("cpu", tmp_path / f"{name}.pt")
-        print(f"{name}: {error:.1e}")
-        assert (tmp_path / f"{name}.pt").stat().st_size < 50 * 2**20
-        assert error < BLOCK_TOLERANCE
-
-
-@pytest.mark.cuda
-@pytest.mark.parametrize("name", recording.BLOCKS)
-def test_a_block_with_real_weights_gives_what_was_recorded_on_the_cpu(name):
-    if not (path := recording.FOLDER / f"{name}.pt").is_file():
-        pytest.skip(f"no {path}; make it with python -m tests.models.tts.kokoro.recording")
-    assert recording.replay_error("cuda", path) < BLOCK_TOLERANCE
 
 
 @pytest.fixture(scope="module")

@@ -1,0 +1,93 @@
+"""`./run cuda-bundle`: packs what a GPU host without a network lacks, in parts that each work alone."""
+
+import argparse
+import os
+import shutil
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+from tests import prepare
+from tests.cuda import packages, replay
+from tests.cuda.paths import BUNDLE, ROOT
+
+MIB = 2**20
+# pip takes only the tags that it is given. These cover every x86-64 Linux with glibc 2.34 or later.
+PLATFORMS = ["manylinux2014_x86_64", *(f"manylinux_2_{minor}_x86_64" for minor in range(5, 35))]
+
+
+def size(path):
+    return sum(each.stat().st_size for each in (path, *path.rglob("*")) if each.is_file())
+
+
+def download(requirements, folder):
+    flags = ["--quiet", "--no-deps", "--only-binary=:all:", f"--python-version={packages.PYTHON}"]
+    flags += [f"--dest={folder}", *(f"--platform={platform}" for platform in PLATFORMS)]
+    subprocess.run(
+        [sys.executable, "-m", "pip", "download", *flags, *packages.to_carry(requirements)], check=True
+    )
+    return folder
+
+
+def check(recordings, folder):
+    """Replay each on the CPU with only the packages that its part will give it."""
+    packages.hide_all_but(packages.REPLAY, folder)
+    for path in recordings:
+        print(f"{path.stem}: ", end="", flush=True)
+        command = [sys.executable, "-m", "tests.cuda.replay", "cpu", path]
+        if subprocess.run(command, cwd=ROOT, env=os.environ | {"PYTHONPATH": str(folder)}).returncode:
+            sys.exit(f"{path.stem} does not replay on the CPU, so it would fail on a GPU too.")
+
+
+def divide(sizes, first_room, room):
+    """The keys of `sizes` in few parts: largest first, each into the first part that has room."""
+    parts, rooms = [[]], [first_room]
+    if first_room < 0:
+        sys.exit("The wheels do not fit in one part. Raise --part-mib.")
+    for item in sorted(sizes, key=sizes.get, reverse=True):
+        index = next((index for index, left in enumerate(rooms) if sizes[item] <= left), len(parts))
+        if index == len(parts):
+            if sizes[item] > room:
+                sys.exit(f"{item} does not fit in one part. Record less of it, or raise --part-mib.")
+            parts.append([])
+            rooms.append(room)
+        parts[index].append(item)
+        rooms[index] -= sizes[item]
+    return parts
+
+
+def main():
+    parser = argparse.ArgumentParser(prog="./run cuda-bundle", description=__doc__)
+    add = parser.add_argument
+    add("--families", nargs="*", choices=replay.FAMILIES, default=replay.FAMILIES, help="Default: all.")
+    add("--part-mib", type=float, default=58, help="The most that a part holds. Default: 58.")
+    args = parser.parse_args()
+
+    with tempfile.TemporaryDirectory() as temporary:
+        draft = Path(temporary)
+        print("Downloading wheels", flush=True)
+        every_wheel = download(packages.everything(), draft / "every")
+        replay_wheels = download(packages.REPLAY, draft / "replay")
+        print("Recording real weights", flush=True)
+        prepare.main()
+        replay.record(draft / "recordings", args.families)
+        sizes = {path: size(path) for path in sorted(draft.glob("recordings/*"))}
+        parts = divide(sizes, *(args.part_mib * MIB - size(each) for each in (every_wheel, replay_wheels)))
+        check(sizes, draft)
+
+        shutil.rmtree(BUNDLE, ignore_errors=True)
+        print("\nCopy the checkout to the host with one part or more, and run:")
+        for number, recordings in enumerate(parts, 1):
+            part = BUNDLE / f"part{number}"
+            shutil.copytree(every_wheel if number == 1 else replay_wheels, part / f"wheels-{packages.PYTHON}")
+            (part / "recordings").mkdir()
+            for path in recordings:
+                shutil.move(path, part / "recordings")
+            command = "./run cuda" if number == 1 else "./run cuda --steps recordings"
+            names = " ".join(path.stem for path in recordings)
+            print(f"{part.relative_to(ROOT)}  {size(part) / MIB:4.1f} MiB  {command:29}  # {names}")
+
+
+if __name__ == "__main__":
+    main()
