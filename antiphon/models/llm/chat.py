@@ -1,6 +1,5 @@
 """The embedded chat model, on CTranslate2."""
 
-import atexit
 import bisect
 import contextlib
 import itertools
@@ -8,6 +7,7 @@ import json
 import re
 import threading
 import time
+import weakref
 from collections.abc import Generator, Sequence
 from pathlib import Path
 from typing import Any, TypeAlias
@@ -28,7 +28,7 @@ Messages: TypeAlias = Sequence[dict[str, str]]
 # CTranslate2 cannot add to a running batch, so replies run side by side on one copy of the weights.
 _REPLIES_AT_ONCE = 8
 _CPU_CONTEXT = 4_096  # tokens; reading a prompt takes memory that grows with its square
-_CACHED_TOKENS = 2_048  # of instructions, in all, since CTranslate2 never forgets them
+_CACHED_TOKENS = 2_048  # the most that cached instructions may total, since CTranslate2 never evicts them
 _TOP_K = 40
 _PLACEHOLDER = re.compile("\0([0-9]+)\0")
 
@@ -91,7 +91,7 @@ class Chat:
         self.prompter = Prompter(self._tokenizer, settings, context)
         self._cached: set[tuple[str, ...]] = set()
         self._caching = threading.Lock()
-        atexit.register(self._wait_until_idle)
+        weakref.finalize(self, _wait_until_idle, self._generator)  # also runs at exit
 
     def reply(self, messages: Messages, max_tokens: int, temperature: float) -> Generator[str, None, None]:
         prompt = self.prompter.fit(messages, max_tokens)
@@ -112,11 +112,6 @@ class Chat:
                 ):
                     yield delta
 
-    def _wait_until_idle(self) -> None:
-        # A worker takes the GIL just after its reply has ended, which aborts a process that is exiting.
-        while self._generator.num_active_batches:
-            time.sleep(0.005)
-
     def _cached_start(self, messages: Messages, prompt: list[str]) -> list[str]:
         """The instructions at the start of `prompt`, if there is room to keep what is made of them."""
         instructions = _instructions(messages)
@@ -127,6 +122,12 @@ class Chat:
                 return []
             self._cached = cached
         return start
+
+
+def _wait_until_idle(generator: ctranslate2.Generator) -> None:
+    # Its thread takes the GIL just after a reply has ended, which aborts a process that is exiting.
+    while generator.num_active_batches:
+        time.sleep(0.005)
 
 
 def _instructions(messages: Messages) -> Messages:
