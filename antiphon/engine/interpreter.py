@@ -1,4 +1,4 @@
-"""Python's own settings, for a process whose callers feel every pause."""
+"""Tunes Python's garbage collector and thread switching, whose pauses would delay every caller."""
 
 import gc
 import sys
@@ -13,5 +13,6 @@ def tune() -> None:
 
 def tune_for_engine() -> None:
     tune()
-    # One batch holds more objects than the default. Unlike a worker's calls, streams leave no cycles behind.
+    # One batch makes more objects than the default threshold, so each would start a collection. The engine
+    # can collect seldom because its streams, unlike a worker's calls, leave no reference cycles behind.
     gc.set_threshold(20_000)

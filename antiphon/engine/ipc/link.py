@@ -15,7 +15,8 @@ from antiphon.engine.ipc.outbox import Outbox
 log = logging.getLogger(__name__)
 
 RECONNECT_MS = 100
-# gRPC would buffer megabytes of small messages, each of which costs a busy engine as much as a large one.
+# The most messages on their way to an engine. Further requests wait and travel together, because a small
+# message costs a busy engine as much as a large one, and gRPC would buffer megabytes of them.
 UNREAD_MESSAGES = 2
 _OPTIONS = (
     *m.CHANNEL_OPTIONS,

@@ -29,6 +29,8 @@ class Speak(Message):
 
 
 class Say(Message):
+    """One piece of text: a sentence, or a part of one, that is synthesised as a unit."""
+
     phonemes: str
     pause: float  # seconds of silence between this piece and the next
 
@@ -49,7 +51,7 @@ class Detect(Message):
 
 
 class Judge(Message):
-    """Asks for a Verdict on the pause that `pcm` ends in."""
+    """Asks whether the pause that `pcm` ends in is the end of a turn. The answer is a Verdict."""
 
     model: str
     pcm: bytes  # PCM16 at LISTEN_RATE
@@ -143,7 +145,7 @@ class LoadedModel(Struct, frozen=True):
     id: str
     kind: Kind
     device: str
-    stride: int = 0  # samples: a recogniser does nothing with less, so a worker holds less back
+    stride: int = 0  # samples that a recogniser needs before it does anything; a worker gathers as many
 
 
 class StageTotals(Struct):

@@ -9,7 +9,7 @@ from antiphon.engine.streams.base import Stream, StreamContext
 from antiphon.errors import Overloaded
 
 TURN_SECONDS = 12.0  # of a typical exchange: 4 speaking, 7 listening, 1 pausing
-_PRIOR_CALLS = 4  # the start-up estimate counts for as much as this many real calls
+_PRIOR_CALLS = 4  # in the cost of a call, the start-up estimate weighs as much as this many real calls
 
 
 @dataclass

@@ -6,7 +6,7 @@ from weakref import WeakKeyDictionary
 from antiphon.engine.scheduling.stages import Stage
 
 MEMORY = 0.95  # weight that earlier batches keep at each new one
-_MIN_SPREAD = 0.1  # of sizes, relative to their mean, for a slope to be believed
+_MIN_SPREAD = 0.1  # sizes must vary by this share of their mean before a slope is fitted
 
 
 class Cost:

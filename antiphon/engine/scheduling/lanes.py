@@ -1,4 +1,7 @@
-"""Runs the scheduler's batches on threads, launching the next while the device is on the last."""
+"""Runs the scheduler's batches on threads, launching the next while the device is on the last.
+
+A lane is one queue of batches that take turns. Lanes run side by side.
+"""
 
 import asyncio
 import time
@@ -10,11 +13,11 @@ from typing import Any
 from antiphon.engine.scheduling.scheduler import Batch, Scheduler
 from antiphon.engine.scheduling.stages import Collect
 
-_TIMER_SECONDS = 0.001  # the event loop's timers are no finer
+_TIMER_SECONDS = 0.001  # the resolution of the event loop's timers
 
 
 class Lane:
-    """Its methods run on the event loop, but for `_collect` and a `_launch` that blocks."""
+    """Its methods run on the event loop, except `_collect`, and `_launch` for a stage that blocks."""
 
     def __init__(self, name: str, scheduler: Scheduler, on_fault: Callable[[Exception], None]) -> None:
         self._name, self._scheduler, self._on_fault = name, scheduler, on_fault

@@ -20,9 +20,7 @@ BACKLOG = 2  # a model has fallen behind when its work is late by this many batc
 class Urgency(enum.Enum):
     REQUIRED = enum.auto()  # a listener is waiting, so it runs even when late
     DROPPABLE = enum.auto()  # worthless once its deadline has passed
-    BACKGROUND = (
-        enum.auto()
-    )  # takes the time that is left; deadlines only order it among other background jobs
+    BACKGROUND = enum.auto()  # takes the time that is left, in order of deadline
 
 
 # For the loops over jobs, where looking a member up would be half the work.
@@ -87,7 +85,7 @@ def choose(
     required = [job for job in timed if job.urgency is REQUIRED]
     # Admitted callers keep their audio: those who would hear a gap after one more batch go first.
     at_risk = sorted((job for job in required if job.gap_at < now + cap), key=attrgetter("gap_at"))
-    head = (at_risk or timed)[0]
+    head = (at_risk or timed)[0]  # the batch's first job, which chooses its stage
     if required and not at_risk and required[0].start_by < now + costs[head.stage].of(head.size):
         head = required[0]  # a droppable job may not make a required one late
     alone = costs[head.stage].of(head.size)
@@ -98,16 +96,14 @@ def choose(
 
     other_stage_deadline = next((job.start_by for job in required if job.stage is not head.stage), math.inf)
     # Only required jobs limit the batch: keeping it small for the oldest partial would delay all the others.
-    same_stage_deadline = next(
-        (job.start_by for job in (*at_risk[:1], *required) if job.stage is head.stage), math.inf
-    )
+    limiting = (*at_risk[:1], *required)
+    same_stage_deadline = next((job.start_by for job in limiting if job.stage is head.stage), math.inf)
     room = within(min(same_stage_deadline, other_stage_deadline - alone) - now)
     # Late jobs may fill the whole batch, unless a shorter one saves the first listener from a gap.
     late_room = within(head.gap_at - now) if head.gap_at >= now else cap
     others = [job for job in timed if job.gap_at >= now + cap]
-    return Choice(
-        _fill(head, (*at_risk, *others, *background), costs, now, room, late_room, max_rows), dropped
-    )
+    batch = _fill(head, (*at_risk, *others, *background), costs, now, room, late_room, max_rows)
+    return Choice(batch, dropped)
 
 
 def first_come(jobs: Sequence[Job], costs: StageCosts, now: float, cap: float, max_rows: int) -> Choice:

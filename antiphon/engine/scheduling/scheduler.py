@@ -19,7 +19,7 @@ from antiphon.errors import AntiphonError, Unavailable, place_of
 log = logging.getLogger(__name__)
 
 LOAD_SECONDS = 10.0  # time constant of the load average
-RECORDS = 4096
+RECORDS = 4096  # the latest batches that are kept for inspection
 
 
 @dataclass(slots=True, eq=False)
@@ -46,7 +46,7 @@ class Batch:
     stage: Stage[Any, Any]
     tasks: list[Task]
     steps: list[Step]
-    slack: float | None = None  # these three as in BatchRecord
+    slack: float | None = None  # BatchRecord describes this field and the next two
     waited: float = 0.0
     missed: int = 0
 
@@ -63,7 +63,7 @@ class _Queue:
     retries: deque[Batch] = field(default_factory=deque)
     background_served_at: float = -math.inf
     last_model: str = ""
-    yields_until: float = 0.0  # until when that model gives way to others, if it has fallen behind
+    yields_until: float = 0.0  # if that model has fallen behind, other models go first until this time
     load: float = 0.0
     load_at: float = 0.0
 
@@ -147,7 +147,7 @@ class Scheduler:
     def _take(self, queue: _Queue, jobs: list[Job], start: float) -> Batch:
         head = jobs[0]
         batch = Batch(head.stage, [], [], None if head.urgency is BACKGROUND else head.start_by - start)
-        # What is due now cannot be on time, so it counts as missed after the two batches in its way.
+        # A job that is due at once always starts late. It counts as missed only after two batches' wait.
         overdue = start - 2 * self.tuning.cap(head.stage.lane)
         for job in jobs:
             task = queue.ready.pop(job)
@@ -228,7 +228,8 @@ class Scheduler:
         self.records.append(record)
         metrics.record(record)
 
-        # A device that runs small batches is always busy and far from full, so time alone is no measure.
+        # A device can be always busy with small batches and still have room for many more callers.
+        # So a batch counts as the time that its work would take in full batches.
         used = min(self.costs[stage].in_full_batches(size, self.tuning.cap(stage.lane)), seconds)
         required = sum(task.urgency is REQUIRED for task in batch.tasks) / rows
         queue = self._queues[stage.lane]

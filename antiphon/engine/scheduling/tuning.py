@@ -15,7 +15,7 @@ class Tuning:
     first_come: bool = False  # a baseline for benchmarks, in which deadlines count for nothing
 
     def cap(self, lane: str) -> float:
-        """A lane that one model has to itself holds up nothing else, so its batches may run longer."""
+        """The longest that a batch may run. A lane other than the main one delays no other model."""
         return self.batch_seconds if lane == MAIN_LANE else max(self.batch_seconds, 0.25)
 
     @property
@@ -25,5 +25,5 @@ class Tuning:
 
     @property
     def background_wait_seconds(self) -> float:
-        """Background work waits no longer than this between batches, which gives it about a tenth."""
+        """Background work waits no longer than this between batches, so it gets a tenth of the time."""
         return 9 * self.batch_seconds

@@ -9,7 +9,7 @@ from antiphon.engine.streams.base import Stream, StreamContext
 from antiphon.engine.streams.scoring import MAX_BACKLOG_SECONDS, WINDOW_BYTES, ScoringStream
 from antiphon.errors import InvalidInput, Overloaded
 
-VERDICT_SECONDS = 0.3  # any later, and the silence has decided
+VERDICT_SECONDS = 0.3  # a later verdict is useless: by then the length of the silence has ended the turn
 
 
 class DetectingStream(ScoringStream):

@@ -54,7 +54,7 @@ class Buckets:
     max_rows: int  # a single longer sequence is run too, without a graph
     max_sequences: int
     sizes: Sequence[int] = ()  # of rows, ascending; with none, a batch is not padded
-    rows_per_slot: int = 1  # a small bucket has few slots, since each costs its kernels idle programs
+    rows_per_slot: int = 1  # a slot holds one sequence; an unused one still costs the kernels time
 
     def stage(
         self, name: str, launch: Callable[[Sequence[Input]], Collect[Output]], lane: str, graphs: Graphs

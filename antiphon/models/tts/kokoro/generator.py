@@ -16,7 +16,7 @@ _TILE = 128
 
 
 class SnakeBlock:
-    """Three residual pairs of convolutions, each after a styled instance norm and a snake."""
+    """Three residual pairs of convolutions, each after a styled instance norm and a snake activation."""
 
     def __init__(self, weights: Weights, styles: Styles, channels: int, taps: int) -> None:
         self._layers = [

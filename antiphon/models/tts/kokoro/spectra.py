@@ -1,4 +1,4 @@
-"""Into and out of the generator's short-time spectrum. Always float32: phases do not survive less."""
+"""Into and out of the generator's short-time spectrum. Always float32, since half precision ruins phases."""
 
 import math
 

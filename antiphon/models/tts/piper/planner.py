@@ -17,7 +17,7 @@ _HEADS = 2
 _NEAR = 9  # relative positions that attention tells apart
 _BINS = 10  # of each spline
 _BOUND = 5.0  # beyond this a spline is the identity
-_LEAST = 1e-3  # a bin's share of the range, and a knot's slope
+_LEAST = 1e-3  # the least share of the range that a bin has, and the least slope at a knot
 
 
 def _norm(weights: Weights) -> LayerNorm:

@@ -23,7 +23,7 @@ FRAME_SAMPLES = 256
 # The resampler turns each block of 147 samples, counted from the sentence's start, into one of 160.
 _BLOCK, _NEW_BLOCK = (rate // math.gcd(RATE, SPEAK_RATE) for rate in (RATE, SPEAK_RATE))
 _REACH = 64  # samples on each side that its filter sees
-SAMPLES_PER_ROW = 2 * _NEW_BLOCK  # of room in a batch's output, for a frame's 1.74 blocks
+SAMPLES_PER_ROW = 2 * _NEW_BLOCK  # a frame gives 1.74 blocks, so a batch's output has room for 2
 
 _CONTEXT = 12  # frames on each side that reach a sample, the resampler's included
 _LATE_CONTEXT = 12  # the same in rows after the first level, where most of the work is still to come

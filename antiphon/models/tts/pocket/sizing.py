@@ -12,7 +12,7 @@ from antiphon.models.host import Host
 from antiphon.models.tts.pocket.config import Config
 from antiphon.models.tts.pocket.mimi import ring_pages
 
-STEP = 4  # frames made in one step at most: Python's work, and the decoder's reading of weights, is per step
+STEP = 4  # the most frames in one step; each step has a fixed cost, in Python and in reading weights
 MAX_TOKENS = 384  # in one piece; the front end's longest, at two tokens a letter, has fewer
 BUCKETS = tuple(ladder(1, 256, 1.5))
 

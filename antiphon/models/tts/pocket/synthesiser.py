@@ -26,10 +26,10 @@ from antiphon.models.tts.pocket.sizing import MAX_TOKENS, STEP, Sizing
 from antiphon.models.tts.pocket.variants import TEMPERATURE
 from antiphon.models.tts.pocket.workers import Workers, run_serially
 
-_RESERVE = 0.2  # of the pages; only pieces that have begun may take it
+_RESERVE = 0.2  # the share of the pages that is kept for pieces that have begun
 _CPU_ROWS = 32  # in one batch
 _OPENING = 2  # frames that a CPU decodes as soon as they are made; the tempo filter holds the first back
-_HEAD_START = 12  # frames; until then the listener has too little to play for any latent to wait
+_HEAD_START = 12  # frames that are decoded without delay, since the listener has little to play yet
 
 
 class _Prefix(NamedTuple):
