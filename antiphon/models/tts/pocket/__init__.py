@@ -22,6 +22,8 @@ def read(spec: VoiceModelSpec, host: Host) -> Checkpoint:
 
 
 def load(spec: VoiceModelSpec, host: Host) -> FlowSynthesiser:
+    if spec.speeds != (1, 1):
+        import av  # noqa: F401 (for the tempo filter, whose first caller would otherwise wait for it)
     return _warm(spec, host, read(spec, host))
 
 

@@ -1,16 +1,22 @@
-"""Changes the speed of streamed speech but not its pitch, with FFmpeg's atempo filter."""
+"""Changes the speed of streamed speech but not its pitch, with FFmpeg's atempo filter.
+
+FFmpeg is imported on first use, so that the models run at speed 1 on a host that lacks it.
+"""
 
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from fractions import Fraction
 from functools import cached_property
+from typing import TYPE_CHECKING
 
-import av
 import numpy as np
 
 from antiphon.audio import SPEAK_RATE
 from antiphon.engine.interfaces import Pcm
+
+if TYPE_CHECKING:
+    import av
 
 
 class Tempo:
@@ -20,7 +26,9 @@ class Tempo:
         self._speed = speed
 
     @cached_property
-    def _graph(self) -> av.filter.Graph:
+    def _graph(self) -> "av.filter.Graph":
+        import av
+
         graph = av.filter.Graph()
         graph.threads = 1
         source = graph.add_abuffer(
@@ -30,6 +38,8 @@ class Tempo:
         return graph
 
     def push(self, pcm: Pcm, last: bool) -> Pcm:
+        import av
+
         frame = av.AudioFrame.from_ndarray(pcm[None], format="s16", layout="mono")
         frame.sample_rate = SPEAK_RATE
         self._graph.push(frame)
