@@ -226,15 +226,14 @@ class TestChatModel:
     def ask(model, question, max_tokens=12, temperature=0):
         return model.reply([{"role": "user", "content": question}], max_tokens, temperature)
 
-    def test_replies_side_by_side_each_get_their_own_answer_after_a_cancel(self, model):
+    def test_replies_side_by_side_equal_each_alone_even_after_a_cancel(self, model):
+        questions = "What is the capital of Italy?", "Write a poem about the sea.", "What is two plus two?"
+        alone = ["".join(self.ask(model, question)) for question in questions]
+        assert all(alone) and len(set(alone)) > 1
         with contextlib.closing(self.ask(model, "Tell me a long story.", 500)) as cancelled:
             next(cancelled)
-        capitals = {"France": "Paris", "Italy": "Rome", "Japan": "Tokyo"}
         with ThreadPoolExecutor() as threads:
-            answers = threads.map(
-                "".join, [self.ask(model, f"What is the capital of {each}?") for each in capitals]
-            )
-        assert all(capital in answer for capital, answer in zip(capitals.values(), answers, strict=True))
+            assert list(threads.map("".join, [self.ask(model, question) for question in questions])) == alone
 
     def test_a_sampled_reply_keeps_to_its_token_limit(self, model):
         assert len(list(self.ask(model, "Tell me a long story.", 5, 0.7))) <= 5

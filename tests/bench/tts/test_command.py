@@ -9,7 +9,7 @@ import pytest
 from antiphon.bench import corpus
 from antiphon.bench.tts import command as tts
 from antiphon.errors import Unavailable
-from antiphon.models import loading
+from antiphon.models import catalog, loading
 from tests import support
 
 
@@ -27,7 +27,8 @@ def test_no_sentence_repeats():
 
 @pytest.mark.parametrize("model", ["piper", pytest.param("kokoro", marks=pytest.mark.slow)])
 async def test_it_reports_both_systems_on_the_same_speech(model, host, capsys, monkeypatch):
-    monkeypatch.setattr(loading, "load", lambda spec, host: support.model(spec.id))
+    loaded = support.model(catalog.find("tts", model).id)
+    monkeypatch.setattr(loading, "load", lambda spec, host, seeded: loaded)
     report = await tts.measure(
         arguments("--tts", model, "--batch", "1", "3", "--count", "3", "--replies", "1"), host
     )

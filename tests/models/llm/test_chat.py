@@ -37,7 +37,10 @@ def assistant(text):
 @pytest.mark.parametrize("device", ["cpu", pytest.param("cuda", marks=pytest.mark.cuda)])
 def test_it_streams_an_answer_and_ends(model, device):
     model = model if device == "cpu" else support.model(SPEC.id, device)
-    deltas = list(model.reply([BRIEF, user("What is the capital of France?")], 60, 0))
+    # Without examples so small a model is torn between answering and refusing, and a CPU's rounding decides.
+    examples = [user("What is the capital of Italy?"), assistant("Rome.")]
+    examples += [user("What is the capital of Japan?"), assistant("Tokyo.")]
+    deltas = list(model.reply([BRIEF, *examples, user("What is the capital of France?")], 60, 0))
     assert 1 < len(deltas) < 60
     assert "Paris" in "".join(deltas)
     assert "<|" not in "".join(deltas)
