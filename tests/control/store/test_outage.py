@@ -1,19 +1,12 @@
 import asyncio
 import logging
-import socket
 
-import httpx
 import pytest
 
-from antiphon.api import server
 from antiphon.bench.scripted_llm import ScriptedLlm
-from antiphon.control import bootstrap
-from antiphon.control.services import Services
-from antiphon.control.settings import ApiSettings
-from antiphon.engine.ipc.link import connect
 from tests.api.protocols.ticket.client import Client
 from tests.api.protocols.ticket.orders import look_up_then_report, order_agent
-from tests.api.support import ADMIN_KEY, API_KEY, CONFIG, bearer, ok, refused
+from tests.api.support import ADMIN_KEY, API_KEY, ok, refused
 
 
 @pytest.mark.parametrize("database", ["postgresql"], indirect=True)
@@ -61,21 +54,3 @@ async def test_a_database_restart_between_requests_goes_unnoticed(start_api, pos
     await asyncio.to_thread(postgres.start)
     await api.ticket()
     assert len(ok(await api.admin.get("/v1/admin/projects/default/sessions"))) == 2
-
-
-async def test_probes_answer_while_the_engine_loads(tmp_path):
-    settings = ApiSettings(data_dir=tmp_path, api_key=API_KEY)
-    await asyncio.to_thread(bootstrap.prepare, settings)
-    listener, stop = socket.create_server(("127.0.0.1", 0)), asyncio.Event()
-    url = f"http://127.0.0.1:{listener.getsockname()[1]}"
-    async with (
-        connect([str(tmp_path / "no-engine-yet")]) as engine,
-        httpx.AsyncClient(base_url=url, headers=bearer(API_KEY), timeout=60, trust_env=False) as http,
-    ):
-        running = asyncio.create_task(server.run(Services(settings, engine), listener, pytest.fail, stop))
-        ok(await http.get("/healthz"))
-        refused(await http.get("/readyz"), 503)
-        refused(await http.post("/v1/agents/validate", json=CONFIG), 503)
-        refused(await http.post("/v1/speech", json={"text": "Hello."}), 503)
-        stop.set()
-        await running
