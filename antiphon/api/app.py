@@ -7,7 +7,7 @@ from fastapi.exceptions import RequestValidationError
 from starlette.exceptions import HTTPException
 
 from antiphon.api import console, mcp, openapi, web
-from antiphon.api.middleware import Guard, error_response
+from antiphon.api.middleware import RequestGuard, error_response
 from antiphon.api.protocols import openai_audio
 from antiphon.api.protocols.handsfree import routes as handsfree
 from antiphon.api.protocols.ticket import routes as ticket
@@ -41,7 +41,7 @@ def create_app(services: Services) -> FastAPI:
     app.state.services = services
     for router in ROUTERS:
         app.include_router(router)
-    app.add_middleware(Guard, settings=services.settings)
+    app.add_middleware(RequestGuard, settings=services.settings)
     app.openapi = functools.cache(lambda: openapi.describe(ROUTERS, services.settings))  # type: ignore[method-assign]
 
     @app.exception_handler(HTTPException)

@@ -3,7 +3,9 @@
 import asyncio
 from collections.abc import Mapping
 
-from cachetools import TTLCache
+from limits import RateLimitItemPerMinute
+from limits.storage import MemoryStorage
+from limits.strategies import FixedWindowRateLimiter
 from starlette.datastructures import Headers
 from starlette.requests import ClientDisconnect
 from starlette.responses import JSONResponse
@@ -18,13 +20,11 @@ from antiphon.control.settings import ApiSettings
 from antiphon.engine.ipc.messages import BUSY
 from antiphon.errors import AntiphonError, InvalidInput, Overloaded
 
-# Probes, and files served from memory.
+# Probes and static files.
 UNLIMITED_PATHS = ("/healthz", "/readyz", "/metrics", "/web/", "/console/assets/", "/v1/leadlock-voice.js")
 UPLOAD_PATH = "/v1/audio/transcriptions"
-RATE_WINDOW_SECONDS = 60
-TRACKED_ADDRESSES = 100_000
 
-_REASONS = {429: "limit", 503: "unavailable"}
+_RETRY_REASONS = {429: "limit", 503: "unavailable"}  # as the metric of refusals labels them
 _DEFAULT_HEADERS = ((b"cache-control", b"no-store"), (b"x-content-type-options", b"nosniff"))
 
 
@@ -33,26 +33,26 @@ def error_response(
 ) -> JSONResponse:
     error = openai_errors.describe(status, message) if path.startswith(openai_errors.PATHS) else message
     response = JSONResponse({"error": error}, status, headers)
-    if status in _REASONS:
+    if status in _RETRY_REASONS:
         if path != "/readyz":
-            metrics.REFUSALS.labels("load" if message == BUSY else _REASONS[status]).inc()
+            metrics.REFUSALS.labels("load" if message == BUSY else _RETRY_REASONS[status]).inc()
         response.headers["Retry-After"] = str(limits.retry_after_seconds)
     elif status == 401:
         response.headers["WWW-Authenticate"] = "Bearer"
     return response
 
 
-class Guard:
+class RequestGuard:
     def __init__(self, app: ASGIApp, settings: ApiSettings) -> None:
         self._app = app
         self._limits = settings.limits
-        self._rate_limit = settings.http_rate_limit
-        # A count is changed in place, since storing it again would restart its minute.
-        self._requests = TTLCache[str, list[int]](TRACKED_ADDRESSES, RATE_WINDOW_SECONDS)
+        self._rate = RateLimitItemPerMinute(settings.http_rate_limit)
+        # Not the asyncio storage, which would scan every address on the event loop after each request.
+        self._limiter = FixedWindowRateLimiter(MemoryStorage())
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] == "websocket" and scope["app"].state.services.draining:
-            # Before the upgrade, while a proxy can still take the socket to another replica.
+            # Refused before the upgrade, so that a proxy can still take the socket to another replica.
             return await error_response(scope["path"], 503, DRAINING, self._limits)(scope, receive, send)
         if scope["type"] != "http":
             return await self._app(scope, receive, send)
@@ -70,8 +70,8 @@ class Guard:
             await send(message)
 
         try:
-            self._count(scope)
-            return await self._app(scope, self._bounded(scope, receive), send_with_headers)
+            self._check_rate(scope)
+            return await self._app(scope, self._limit_body(scope, receive), send_with_headers)
         except ClientDisconnect:
             return None
         except AntiphonError as error:
@@ -83,14 +83,12 @@ class Guard:
             await response(scope, receive, send_with_headers)
         return None
 
-    def _count(self, scope: Scope) -> None:
-        if self._rate_limit and not scope["path"].startswith(UNLIMITED_PATHS):
-            count = self._requests.setdefault(scope["client"][0] if scope["client"] else "", [0])
-            count[0] += 1
-            if count[0] > self._rate_limit:
-                raise Overloaded(f"More than {self._rate_limit} requests a minute from this address.")
+    def _check_rate(self, scope: Scope) -> None:
+        limited = self._rate.amount and not scope["path"].startswith(UNLIMITED_PATHS)
+        if limited and not self._limiter.hit(self._rate, scope["client"][0] if scope["client"] else ""):
+            raise Overloaded(f"More than {self._rate.amount} requests a minute from this address.")
 
-    def _bounded(self, scope: Scope, receive: Receive) -> Receive:
+    def _limit_body(self, scope: Scope, receive: Receive) -> Receive:
         limits, upload = self._limits, scope["path"] == UPLOAD_PATH
         max_bytes = limits.upload_bytes if upload else limits.body_bytes
         seconds = limits.upload_seconds if upload else limits.body_seconds
@@ -108,7 +106,7 @@ class Guard:
             size += len(message.get("body", b""))
             _check_size(size, max_bytes)
             if not message.get("more_body"):
-                deadline = None  # what remains to be heard is a disconnect
+                deadline = None  # the body is complete, and a later receive only waits for a disconnect
             return message
 
         return receive_bounded
