@@ -12,6 +12,7 @@ from tests.api.web.browser import launch  # noqa: F401
 from tests.support import ROOT
 
 SDK = ROOT / "sdk"
+QUIET = ("--no-audit", "--no-fund", "--no-update-notifier")
 
 
 def run(folder, *command):
@@ -21,17 +22,21 @@ def run(folder, *command):
 
 
 @pytest.fixture(scope="session")
-def project(tmp_path_factory):
-    """An empty project with the packed SDK installed, and the example and checks.ts compiled in it."""
+def build_tools():
+    """Installs what sdk/package.json pins, unless it is there."""
     if not shutil.which("npm"):
         (pytest.fail if os.environ.get("CI") == "true" else pytest.skip)("needs npm on PATH")
-    quiet = ("--no-audit", "--no-fund", "--no-update-notifier")
-    if not (SDK / "node_modules").is_dir():
-        run(SDK, "npm", "ci", "--prefer-offline", *quiet)
+    if subprocess.run(["npm", "ls", *QUIET], cwd=SDK, capture_output=True).returncode:
+        run(SDK, "npm", "ci", "--prefer-offline", *QUIET)
+
+
+@pytest.fixture(scope="session")
+def project(build_tools, tmp_path_factory):
+    """An empty project with the packed SDK installed, and the example and checks.ts compiled in it."""
     folder = tmp_path_factory.mktemp("project")
-    run(SDK, "npm", "pack", "--pack-destination", folder, *quiet)
+    run(SDK, "npm", "pack", "--pack-destination", folder, *QUIET)
     (folder / "package.json").write_text(json.dumps({"type": "module"}))
-    run(folder, "npm", "install", "--offline", next(folder.glob("*.tgz")), *quiet)
+    run(folder, "npm", "install", "--offline", next(folder.glob("*.tgz")), *QUIET)
 
     example = SDK / "example"
     for file in (*example.glob("*.ts"), example / "index.html", example / "tsconfig.json"):

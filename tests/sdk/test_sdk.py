@@ -10,6 +10,7 @@ from antiphon.models import catalog
 from tests.api.support import API_KEY
 from tests.api.web.browser import RATE, holds, open_page, snapshot
 from tests.conversation.support import spoken, tool_results
+from tests.sdk.conftest import SDK, run
 from tests.support import ROOT, until
 
 LONG = "It has shipped. " + "There is more to say about it. " * 40
@@ -45,6 +46,14 @@ async def test_the_server_client_and_the_voice_list(project, serve):
         f"{each['provider']}/{each['model']}": tuple(each["voices"]) for each in listed["TTS_MODELS"]
     } == {spec.id: spec.voices for spec in catalog.VOICE_MODELS.values()}
     assert {"provider": "moonshine", "model": "small-streaming-en"} in listed["STT_MODELS"]
+
+
+def test_the_committed_page_script_is_what_its_modules_build(build_tools, tmp_path):
+    run(SDK, "npm", "run", "page-script", "--", f"--outfile={tmp_path}/built.js")
+    same = (tmp_path / "built.js").read_text() == (
+        ROOT / "antiphon/api/web/leadlock-voice.min.js"
+    ).read_text()
+    assert same, "run `npm run page-script` in sdk/, and commit the result"
 
 
 def test_the_lock_file_names_no_registry():

@@ -2,34 +2,24 @@
 
 from pathlib import Path
 
-from fastapi import APIRouter, Request, Response
+from fastapi import APIRouter, Response
 from fastapi.responses import PlainTextResponse
 
 from antiphon.api.rest.inputs import Worker
 from antiphon.api.web import hosted, reference
-from antiphon.api.web.assets import Asset, Folder
-from antiphon.api.web.bundle import bundle
+from antiphon.api.web.static import add_files
 
-_FOLDER = Path(__file__).with_name("modules")
-_MODULES = Folder(_FOLDER)
-_ANY_SITE = {"Access-Control-Allow-Origin": "*", "Cross-Origin-Resource-Policy": "cross-origin"}
-_SCRIPT = Asset(
-    bundle(_FOLDER / "leadlock-voice.js").encode(),
-    "text/javascript",
-    _ANY_SITE | {"Cache-Control": "public, max-age=300"},
-)
+_HERE = Path(__file__).parent
+_SCRIPT_HEADERS = {
+    "Access-Control-Allow-Origin": "*",
+    "Cross-Origin-Resource-Policy": "cross-origin",
+    "Cache-Control": "public, max-age=300",
+}
 
 router = APIRouter(include_in_schema=False)
-
-
-@router.get("/web/{name}")
-async def module(request: Request, name: str) -> Response:
-    return _MODULES.respond(request, name)
-
-
-@router.get("/v1/leadlock-voice.js")
-async def page_script(request: Request) -> Response:
-    return _SCRIPT.respond(request)
+add_files(router, "/web/{name}", _HERE / "modules/{name}")
+# Built from the modules by `npm run page-script` in sdk/, and committed, so that installing needs no Node.
+add_files(router, "/v1/leadlock-voice.js", _HERE / "leadlock-voice.min.js", _SCRIPT_HEADERS)
 
 
 @router.get("/d/{slug}")

@@ -65,8 +65,8 @@ class Call:
 @pytest.fixture
 async def site():
     site, app = Site(), web.Application()
-    app.router.add_get("/{door:d|share}/{slug}/look", site.saved_look)
-    app.router.add_get("/{door:d|share}/{slug}/voice", site.voice)
+    app.router.add_get("/{kind:d|share}/{slug}/look", site.saved_look)
+    app.router.add_get("/{kind:d|share}/{slug}/voice", site.voice)
     app.router.add_get("/{path:.*}", site.page)
     runner = web.AppRunner(app, access_log=None, shutdown_timeout=0.1)
     await runner.setup()

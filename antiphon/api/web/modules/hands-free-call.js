@@ -6,7 +6,7 @@ const RATE = 24_000;
 const FRAME_MS = 32; // one window of the server's voice detector
 const BACKLOG_BYTES = 128_000; // two seconds of audio frames
 const BUSY_CODE = 1013;
-const QUIET_CODES = [1000, 1001, 1005, 4001];
+const NORMAL_CLOSE_CODES = [1000, 1001, 1005, 4001]; // these end a call without a message
 const BUSY = "This demo is busy right now. Please try again in a minute.";
 export const UNAVAILABLE = "Voice chat is not available on this page right now.";
 const LOST = "Could not connect. Please try again.";
@@ -67,7 +67,7 @@ export class HandsFreeCall {
     socket.onclose = ({ code }) => {
       if (!opened) this.#fail(UNAVAILABLE, "unavailable");
       else if (code === BUSY_CODE) this.#fail(BUSY, "busy");
-      else if (QUIET_CODES.includes(code)) this.#finishPlaying({ reason: "closed" });
+      else if (NORMAL_CLOSE_CODES.includes(code)) this.#finishPlaying({ reason: "closed" });
       else this.#fail(LOST, "lost");
     };
     this.#openMicrophone();
@@ -87,7 +87,7 @@ export class HandsFreeCall {
       this.#microphone = await Microphone.open({
         rate: RATE,
         frameMs: FRAME_MS,
-        onFrame: (pcm) => this.#hear(pcm),
+        onFrame: (pcm) => this.#sendAudio(pcm),
         onLost: () => this.#fail(MICROPHONE_LOST, "microphone"),
       });
     } catch (error) {
@@ -97,7 +97,7 @@ export class HandsFreeCall {
     else this.#talkIfReady();
   }
 
-  // The socket stays warm, and so unmetered, while the browser asks for the microphone.
+  // Metering begins at `talk_start`, so that waits until the visitor has allowed the microphone.
   #talkIfReady() {
     if (!this.#microphone || this.#socket.readyState !== WebSocket.OPEN) return;
     this.#send({ type: "talk_start" });
@@ -105,7 +105,7 @@ export class HandsFreeCall {
   }
 
   /** @param {Int16Array} pcm */
-  #hear(pcm) {
+  #sendAudio(pcm) {
     if (this.#ending) return;
     if (this.muted) pcm.fill(0);
     // Audio that a stalled network held for long would only arrive too late to answer.
@@ -118,29 +118,29 @@ export class HandsFreeCall {
     switch (frame.type) {
       case "audio":
         this.#player.play(decodePcm(frame.audio));
-        return this.#update();
+        return this.#updateState();
       case "session.ready":
         if (frame.sampleRate && frame.sampleRate !== this.#player.context.sampleRate) {
           this.#player.close();
           this.#player = this.#newPlayer(frame.sampleRate);
         }
-        this.#update();
+        this.#updateState();
         break;
       case "transcript":
         if (frame.text) this.#caption(frame.role, frame.text, true);
         else this.#caption(frame.role, (this.#lines.get(frame.role) ?? "") + (frame.delta ?? ""), false);
         if (frame.role === "user" && frame.text) this.#replying = true;
-        this.#update();
+        this.#updateState();
         break;
       case "transcript_flush":
         this.#caption(frame.role, this.#lines.get(frame.role), true);
         if (frame.role === "assistant") this.#replying = false;
-        this.#update();
+        this.#updateState();
         break;
       case "interrupt":
         this.#player.clear();
         this.#replying = false;
-        this.#update();
+        this.#updateState();
         break;
       case "function_call":
         if (frame.tool_kind === "host") this.#runTool(frame);
@@ -158,7 +158,7 @@ export class HandsFreeCall {
   #receiveError({ code = "error", message, error }) {
     if (code !== "turn_failed") return this.#fail(code === "busy" ? BUSY : message || error || LOST, code);
     this.#replying = false;
-    this.#update();
+    this.#updateState();
     this.#options.onProblem?.(message);
   }
 
@@ -185,10 +185,10 @@ export class HandsFreeCall {
 
   /** @param {number} rate */
   #newPlayer(rate) {
-    return new Player({ rate, onIdle: () => (this.#ending ? this.#end(this.#ending) : this.#update()) });
+    return new Player({ rate, onIdle: () => (this.#ending ? this.#end(this.#ending) : this.#updateState()) });
   }
 
-  #update() {
+  #updateState() {
     const state = this.#player.playing ? "speaking" : this.#replying ? "thinking" : "listening";
     if (state !== this.#state && !this.#ended) this.#options.onState?.((this.#state = state));
   }

@@ -1,4 +1,5 @@
-// The page script's entry. The server joins it with its imports into one classic script.
+/*! Antiphon's page script, bundled from the modules that the server has under /web/, starting at leadlock-voice.js. */
+// After changing any of them, run `npm run page-script` in sdk/.
 
 import { Listeners, PageVoice } from "./page-voice.js";
 
@@ -24,7 +25,7 @@ function install() {
      * description. Returns a function that removes the tool.
      */
     registerTool(name, schema, handler) {
-      // The server would drop the tool without a word, and an exception would stop the page's script.
+      // Logged, since the server would drop the tool silently, and throwing would stop the page's script.
       if (!TOOL_NAME.test(name) || typeof handler !== "function") {
         console.error(`LeadlockVoice: the tool "${name}" has a bad or reserved name, or no handler.`);
         return () => {};

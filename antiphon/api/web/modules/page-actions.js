@@ -1,18 +1,18 @@
-// What an agent may do on the page. Its arguments come from an LLM that the visitor, or text, can steer.
+// What an agent may do on the page. Its arguments come from an LLM that a visitor or a page's text can steer.
 
 import { FIELDS, findClickable, findContent, findField, namesOf, normalise } from "./page-targets.js";
 
-const TYPED = /^(text|textarea|search|email|tel|url|number|date|time|datetime-local|month|week|select-one)$/;
-const SECRET = new RegExp(
+const FILLABLE_TYPES = /^(text|textarea|search|email|tel|url|number|date|time|datetime-local|month|week|select-one)$/;
+const SECRET_NAME = new RegExp(
   [
     "pass ?(word|code|phrase)|passwd|\\b(pass|pwd?|pin|otp|totp|ssn)\\b|one time code|(security|verification) code",
     "\\bcards?\\b|card ?(n[uor]|holder|name|exp|code)|credit ?card|\\bcc\\b|\\bcc(n[uoa]|exp)|cvv|cvc|\\b(csc|pan)\\b",
     "expir|\\bexp\\b|^mm yy|\\b(iban|bic|swift|routing)\\b|sort code|account (number|no)\\b|\\bbank\\b",
   ].join("|"),
 );
-const SCREEN_SHARE = 0.8;
+const SCROLL_SCREENS = 0.8; // how far "up" and "down" go
 
-let mark;
+let highlighting;
 
 /** By function name. Each throws if it finds nothing to act on or refuses. */
 export const PAGE_ACTIONS = new Map(
@@ -28,7 +28,7 @@ export const PAGE_ACTIONS = new Map(
 );
 
 export function clearHighlight() {
-  mark?.cancel();
+  highlighting?.cancel();
 }
 
 function text(value) {
@@ -66,7 +66,7 @@ function motion() {
 
 function scroll(direction) {
   const box = scrollingBox();
-  const screen = SCREEN_SHARE * box.clientHeight;
+  const screen = SCROLL_SCREENS * box.clientHeight;
   const distances = { up: -screen, down: screen, top: -box.scrollHeight, bottom: box.scrollHeight };
   if (!Object.hasOwn(distances, direction)) throw new Error("There is no such direction.");
   box.scrollBy({ top: distances[direction], behavior: motion() });
@@ -91,7 +91,7 @@ function highlight(element) {
   reveal(element);
   // An animation, unlike a style, leaves the page's own attributes alone.
   const ring = { outline: "3px solid #f59e0b", outlineOffset: "4px" };
-  mark = element.animate([ring, ring], { fill: "forwards" });
+  highlighting = element.animate([ring, ring], { fill: "forwards" });
 }
 
 /** A password or payment field, by any sign that a page gives of one. */
@@ -105,11 +105,11 @@ function isSecret(field) {
       .replace(/[^a-z]+/g, " ")
       .trim(),
   );
-  return field.type === "password" || masked || words.some((name) => SECRET.test(name));
+  return field.type === "password" || masked || words.some((name) => SECRET_NAME.test(name));
 }
 
 function fill(field, value) {
-  if (!field.matches(FIELDS) || !TYPED.test(field.type) || isSecret(field)) {
+  if (!field.matches(FIELDS) || !FILLABLE_TYPES.test(field.type) || isSecret(field)) {
     throw new Error("That field is not for an agent to fill.");
   }
   if (field.matches(":disabled") || field.readOnly) throw new Error("That field cannot be changed.");

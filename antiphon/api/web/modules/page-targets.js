@@ -40,11 +40,11 @@ export function findContent(target) {
   return best ?? matches[0];
 }
 
-export const findClickable = (target) => find(target, CLICKABLE, { sure: true })[0];
-export const findField = (target) => find(target, FIELDS, { sure: true })[0];
+export const findClickable = (target) => find(target, CLICKABLE, { unambiguous: true })[0];
+export const findField = (target) => find(target, FIELDS, { unambiguous: true })[0];
 
-/** With `sure`, part of a name counts only if it fits one element. */
-function find(target, kind, { sure = false } = {}) {
+/** With `unambiguous`, part of a name counts only if it fits one element. */
+function find(target, kind, { unambiguous = false } = {}) {
   const wanted = normalise(target);
   if (!wanted) return [];
   // Reading `labels` searches the whole page, for each control.
@@ -54,14 +54,14 @@ function find(target, kind, { sure = false } = {}) {
   }
   const named = [...document.querySelectorAll(kind)]
     .map((element) => ({ element, names: namesOf(element, labels.get(element) ?? []).map(normalise) }))
-    .filter(({ element, names }) => names.some((name) => name.includes(wanted)) && isOffered(element));
+    .filter(({ element, names }) => names.some((name) => name.includes(wanted)) && isAllowedTarget(element));
   // Before selectors, since words such as "Search" and "Address" are also the names of tags.
   const exact = named.filter(({ names }) => names.includes(wanted));
   if (exact.length) return innermost(exact);
-  const selected = select(target).filter(isOffered);
+  const selected = select(target).filter(isAllowedTarget);
   if (selected.length) return selected;
   const partial = innermost(named);
-  return sure && partial.length > 1 ? [] : partial;
+  return unambiguous && partial.length > 1 ? [] : partial;
 }
 
 /** Of matches in document order, where an element's descendants come right after it. */
@@ -80,7 +80,7 @@ function select(selector) {
   }
 }
 
-function isOffered(element) {
+function isAllowedTarget(element) {
   const visible = element.getClientRects().length > 0 && getComputedStyle(element).visibility === "visible";
   return visible && !element.closest(`${OURS_OR_IGNORED}, [inert]`);
 }

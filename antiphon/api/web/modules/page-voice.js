@@ -8,7 +8,7 @@ import { Widget } from "./widget.js";
 const TURN_FAILED = "That could not be answered. Please say it again.";
 const LOOK_TIMEOUT_MS = 3_000;
 const PATH_CHECK_MS = 500;
-const LEAVES_PAGE_WITHIN_MS = 10_000; // of the action that caused it
+const LEAVES_PAGE_WITHIN_MS = 10_000; // a page that is left this soon after an action was left by the agent
 
 export class PageVoice {
   #options;
@@ -21,18 +21,18 @@ export class PageVoice {
   #listeners = new Listeners();
   #pathChecks;
   #actedAt = -Infinity;
-  #life = new AbortController();
+  #destroyed = new AbortController();
 
   /** `shared` holds the `tools` and `listeners` of every agent on the page. */
   constructor(options, shared) {
     if (!options.slug) throw new TypeError("LeadlockVoice.create needs a slug.");
     this.#options = options;
     this.#shared = shared;
-    const door = `/${options.surface === "share" ? "share" : "d"}/${encodeURIComponent(options.slug)}`;
-    this.#url = options.ws.replace(/^http/, "ws").replace(/\/+$/, "") + door;
-    this.#visitor = new Visitor(door);
-    addEventListener("pagehide", () => this.#leave(), { signal: this.#life.signal });
-    this.#appear();
+    const path = `/${options.surface === "share" ? "share" : "d"}/${encodeURIComponent(options.slug)}`;
+    this.#url = options.ws.replace(/^http/, "ws").replace(/\/+$/, "") + path;
+    this.#visitor = new Visitor(path);
+    addEventListener("pagehide", () => this.#onPageHide(), { signal: this.#destroyed.signal });
+    this.#mount();
   }
 
   /** idle, connecting, listening, thinking or speaking */
@@ -51,14 +51,14 @@ export class PageVoice {
 
   /** Call it from a user gesture. */
   start() {
-    if (this.#call || this.#life.signal.aborted) return;
+    if (this.#call || this.#destroyed.signal.aborted) return;
     let page = location.pathname;
     try {
       this.#call = new HandsFreeCall({
         url: `${this.#url}/voice${this.#options.pageActions === false ? "?page_actions=0" : ""}`,
         variables: { current_page: page, ...this.#visitor.variables(), ...this.#options.variables },
         tools: [...this.#shared.tools.values()],
-        onState: (state) => this.#enter(state),
+        onState: (state) => this.#setState(state),
         onCaption: (caption) => {
           if (caption.role === "user") this.#widget?.showProblem("");
           this.#widget?.showCaption(caption);
@@ -80,7 +80,7 @@ export class PageVoice {
     this.#pathChecks = setInterval(() => {
       if (page !== location.pathname) this.#call.setVariables({ current_page: (page = location.pathname) });
     }, PATH_CHECK_MS);
-    this.#enter("connecting");
+    this.#setState("connecting");
   }
 
   stop() {
@@ -99,11 +99,11 @@ export class PageVoice {
 
   destroy() {
     this.stop();
-    this.#life.abort();
+    this.#destroyed.abort();
     this.#widget?.remove();
   }
 
-  async #appear() {
+  async #mount() {
     const resumed = this.#visitor.callToResume();
     const { button = true, layout, look } = this.#options;
     const saved = button ? await this.#savedLook() : {};
@@ -111,7 +111,7 @@ export class PageVoice {
     if (document.readyState === "loading") {
       await new Promise((resolve) => document.addEventListener("DOMContentLoaded", resolve));
     }
-    if (this.#life.signal.aborted) return;
+    if (this.#destroyed.signal.aborted) return;
     if (button) {
       const onToggle = () => (this.#call ? this.stop() : this.start());
       const onMute = () => (this.muted = !this.muted);
@@ -138,11 +138,11 @@ export class PageVoice {
     if (frame.type === "session.ready") this.#visitor.remember();
     if (frame.type === "transcript" || frame.type === "function_call") this.#emit(frame.type, frame);
     if (frame.type === "function_call" && !frame.tool_kind && this.#options.pageActions !== false) {
-      this.#act(frame.function, frame.arguments ?? {});
+      this.#runAction(frame.function, frame.arguments ?? {});
     }
   }
 
-  #act(name, args) {
+  #runAction(name, args) {
     const action =
       name === "web_remember" ? (facts) => this.#visitor.remember(facts) : PAGE_ACTIONS.get(name);
     if (!action) return;
@@ -156,9 +156,9 @@ export class PageVoice {
     }
   }
 
-  #leave() {
-    const ledAway = performance.now() - this.#actedAt < LEAVES_PAGE_WITHIN_MS;
-    if (this.#call && ledAway) this.#visitor.leaveMidCall(this.muted);
+  #onPageHide() {
+    const causedByAgent = performance.now() - this.#actedAt < LEAVES_PAGE_WITHIN_MS;
+    if (this.#call && causedByAgent) this.#visitor.resumeOnNextPage(this.muted);
     this.stop();
   }
 
@@ -168,12 +168,12 @@ export class PageVoice {
     clearInterval(this.#pathChecks);
     clearHighlight();
     this.#widget?.showProblem(message ?? "");
-    this.#enter("idle");
+    this.#setState("idle");
     if (message) this.#emit("error", { reason, message });
     this.#emit("end", { reason });
   }
 
-  #enter(state) {
+  #setState(state) {
     this.#state = state;
     this.#widget?.show(state, this.muted);
     this.#emit("state", { state });

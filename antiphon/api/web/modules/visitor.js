@@ -6,9 +6,9 @@ const RESUME_WITHIN_MS = 15_000;
 export class Visitor {
   #key;
 
-  /** @param {string} door the path of the demo or share */
-  constructor(door) {
-    this.#key = `antiphon:${door}`;
+  /** @param {string} path of the demo or share */
+  constructor(path) {
+    this.#key = `antiphon:${path}`;
   }
 
   variables() {
@@ -30,12 +30,12 @@ export class Visitor {
     write("localStorage", this.#key, null);
   }
 
-  /** Has the next page of this tab call again, if it loads soon. */
-  leaveMidCall(muted) {
+  /** Makes the next page of this tab start a call, if it loads soon. */
+  resumeOnNextPage(muted) {
     write("sessionStorage", this.#key, { at: Date.now(), muted });
   }
 
-  /** What the page before left, once. @returns {{muted: boolean} | null} */
+  /** The call that the previous page asked to resume. Reading it clears it. @returns {{muted: boolean} | null} */
   callToResume() {
     const left = read("sessionStorage", this.#key);
     write("sessionStorage", this.#key, null);
@@ -43,7 +43,7 @@ export class Visitor {
   }
 }
 
-// Even naming a storage throws where the visitor has blocked it. Calls work without one.
+// Even reading `window.localStorage` throws if the visitor has blocked it. Calls work without storage.
 function read(storage, key) {
   try {
     return JSON.parse(window[storage].getItem(key));

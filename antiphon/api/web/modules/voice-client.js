@@ -12,13 +12,13 @@ const DETECTED_LEVEL = 0.3; // -45 dBFS
 /** @import { VoiceClientOptions, VoiceView } from "./voice-types.js" */
 
 /**
- * What one connect() holds. Work that resumes after an await checks that its link is still the client's.
- * @typedef {object} Link
+ * What one connect() holds. After each await, code checks that its connection is still the current one.
+ * @typedef {object} Connection
  * @property {Player} player
  * @property {string} constraints of the microphone, as JSON
- * @property {Promise<void>} settled resolves when the server is ready or the link is dropped
+ * @property {Promise<void>} settled resolves when the server is ready or the connection is closed
  * @property {() => void} settle
- * @property {Promise<void>} [opening] of the microphone
+ * @property {Promise<void>} [opening] set while the microphone is being opened
  * @property {Microphone} [microphone]
  * @property {TicketSocket} [socket]
  * @property {string} [sessionId]
@@ -26,9 +26,9 @@ const DETECTED_LEVEL = 0.3; // -45 dBFS
 
 /**
  * @typedef {object} Turn
- * @property {string} [id] unset until the server has named a typed turn
+ * @property {string} [id] for a typed turn, unset until the server has chosen it
  * @property {string} [previous] the ID of the server's turn before a typed one
- * @property {boolean} [recording] until its last frame is sent
+ * @property {boolean} [recording] true until its last frame is sent
  * @property {number} [submittedAt]
  * @property {boolean} [done]
  */
@@ -38,12 +38,12 @@ export class VoiceClient {
   #options;
   /** @type {VoiceView} */
   #view = { connected: false, phase: "Off", error: "", user: "", answer: "", tool: "" };
-  /** @type {Link | undefined} */
-  #link;
+  /** @type {Connection | undefined} */
+  #connection;
   /** @type {Turn | undefined} */
   #turn;
   /** @type {{records: boolean} | undefined} the press or text that is waiting for the connection */
-  #wanted;
+  #pendingTurn;
   /** @type {ReturnType<typeof setTimeout> | undefined} */
   #releaseTimer;
   #recordings = 0;
@@ -58,25 +58,25 @@ export class VoiceClient {
    * @param {{microphone?: boolean}} [options]
    */
   async connect({ microphone = true } = {}) {
-    if (this.#link) return this.#link.settled;
-    let link;
+    if (this.#connection) return this.#connection.settled;
+    let connection;
     try {
-      link = this.#link = this.#newLink();
+      connection = this.#connection = this.#newConnection();
       this.#show({ phase: "Connecting", error: "" });
       this.configure();
       // First, since a ticket holds capacity and would expire while the browser asks for permission.
-      if (microphone) await this.#openMicrophone(link);
-      if (link !== this.#link) return;
+      if (microphone) await this.#openMicrophone(connection);
+      if (connection !== this.#connection) return;
       const ticket = await this.#options.session();
-      if (link !== this.#link) return void this.#endSession(ticket.id);
-      link.sessionId = ticket.id;
-      link.socket = new TicketSocket(ticket, {
+      if (connection !== this.#connection) return void this.#endSession(ticket.id);
+      connection.sessionId = ticket.id;
+      connection.socket = new TicketSocket(ticket, {
         onEvent: (event) => this.#receive(event),
-        onClose: (problem) => this.#drop(this.#view.connected ? "Disconnected" : "Unavailable", problem),
+        onClose: (problem) => this.#close(this.#view.connected ? "Disconnected" : "Unavailable", problem),
       });
-      await link.settled;
+      await connection.settled;
     } catch (error) {
-      if (link === this.#link) this.#drop("Unavailable", messageOf(error));
+      if (connection === this.#connection) this.#close("Unavailable", messageOf(error));
     }
   }
 
@@ -103,16 +103,16 @@ export class VoiceClient {
 
   /** Submits the recording. */
   release() {
-    if (this.#wanted?.records) this.#wanted = undefined;
-    const [link, turn] = [this.#link, this.#turn];
-    if (!link || !turn || this.#view.phase !== "Listening") return;
+    if (this.#pendingTurn?.records) this.#pendingTurn = undefined;
+    const [connection, turn] = [this.#connection, this.#turn];
+    if (!connection || !turn || this.#view.phase !== "Listening") return;
     clearTimeout(this.#releaseTimer);
     turn.submittedAt = performance.now();
-    link.microphone
+    connection.microphone
       ?.stop()
       .then(() => {
         turn.recording = false;
-        if (turn === this.#turn) link.socket?.send({ type: "stop", context: this.#options.context() });
+        if (turn === this.#turn) connection.socket?.send({ type: "stop", context: this.#options.context() });
       })
       .catch((error) => this.cancel(messageOf(error)));
     this.#show({ phase: "Thinking", inputLevel: 0 });
@@ -129,7 +129,7 @@ export class VoiceClient {
     await this.#begin(false, ({ socket }) => {
       /** @type {Turn} */
       const turn = (this.#turn = { submittedAt: performance.now() });
-      // The server names the turn. The pong marks where the events of earlier turns stop being new.
+      // The server chooses a typed turn's ID. The pong tells us the ID before it, so any other is ours.
       socket?.ping((pong) => (turn.previous = pong.turn));
       socket?.send({ type: "text", text, context: this.#options.context() });
       return { phase: "Thinking", user: text };
@@ -141,30 +141,30 @@ export class VoiceClient {
    * @param {string} [error] to show
    */
   cancel(error) {
-    this.#wanted = undefined;
+    this.#pendingTurn = undefined;
     this.#interrupt();
     this.#show({ error: typeof error === "string" ? error : "" });
   }
 
   /** Reads the preferences again. A change of microphone disconnects. */
   configure() {
-    const link = this.#link;
-    if (!link) return;
+    const connection = this.#connection;
+    if (!connection) return;
     const { volume, microphone, output } = this.#options.preferences();
-    if (JSON.stringify(microphone) !== link.constraints) return this.disconnect();
-    link.player.volume = volume;
-    Promise.resolve(this.#options.routeOutput?.(link.player.context, output)).catch((error) => {
-      if (link === this.#link) this.#show({ error: messageOf(error) });
+    if (JSON.stringify(microphone) !== connection.constraints) return this.disconnect();
+    connection.player.volume = volume;
+    Promise.resolve(this.#options.routeOutput?.(connection.player.context, output)).catch((error) => {
+      if (connection === this.#connection) this.#show({ error: messageOf(error) });
     });
   }
 
   /** Releases the microphone, playback and the session. */
   disconnect() {
-    this.#drop("Off", "");
+    this.#close("Off", "");
   }
 
-  /** @returns {Link} */
-  #newLink() {
+  /** @returns {Connection} */
+  #newConnection() {
     const constraints = JSON.stringify(this.#options.preferences().microphone);
     let settle = () => {};
     /** @type {Promise<void>} */
@@ -173,53 +173,53 @@ export class VoiceClient {
     return { player, constraints, settled, settle };
   }
 
-  /** @param {Link} link */
-  #openMicrophone(link) {
-    return (link.opening ??= Microphone.open({
+  /** @param {Connection} connection */
+  #openMicrophone(connection) {
+    return (connection.opening ??= Microphone.open({
       rate: LISTEN_RATE,
       constraints: this.#options.preferences().microphone,
       onFrame: (pcm) => this.#record(pcm),
-      onLost: () => this.#drop("Disconnected", MICROPHONE_LOST),
+      onLost: () => this.#close("Disconnected", MICROPHONE_LOST),
     })
       .then((microphone) => {
-        if (link === this.#link) link.microphone = microphone;
+        if (connection === this.#connection) connection.microphone = microphone;
         else microphone.close();
       })
-      .finally(() => (link.opening = undefined)));
+      .finally(() => (connection.opening = undefined)));
   }
 
   /**
    * Runs `send` once all is ready for a turn (at once, if it is), unless the caller has moved on by then.
    * @param {boolean} records
-   * @param {(link: Link) => Partial<VoiceView>} send
+   * @param {(connection: Connection) => Partial<VoiceView>} send
    */
   async #begin(records, send) {
-    const wanted = (this.#wanted = { records });
+    const pending = (this.#pendingTurn = { records });
     this.#interrupt();
     try {
       if (!this.#view.connected) await this.connect({ microphone: records });
-      const link = this.#link;
-      if (link && records && !link.microphone) await this.#openMicrophone(link);
-      if (!link || wanted !== this.#wanted) return;
+      const connection = this.#connection;
+      if (connection && records && !connection.microphone) await this.#openMicrophone(connection);
+      if (!connection || pending !== this.#pendingTurn) return;
       this.#show({
         error: "",
         answer: "",
         tool: "",
         metrics: undefined,
         firstAudioMs: undefined,
-        ...send(link),
+        ...send(connection),
       });
     } catch (error) {
-      if (wanted === this.#wanted) this.cancel(messageOf(error));
+      if (pending === this.#pendingTurn) this.cancel(messageOf(error));
     }
   }
 
   #interrupt() {
     if (!this.#turn) return;
     // Also after `done`: it tells the server that the rest of the reply was not heard.
-    this.#link?.socket?.send({ type: "cancel" });
-    if (this.#turn.recording) this.#link?.microphone?.stop();
-    this.#link?.player.clear();
+    this.#connection?.socket?.send({ type: "cancel" });
+    if (this.#turn.recording) this.#connection?.microphone?.stop();
+    this.#connection?.player.clear();
     clearTimeout(this.#releaseTimer);
     this.#turn = undefined;
     this.#show({ phase: "Ready", inputLevel: 0 });
@@ -228,7 +228,7 @@ export class VoiceClient {
   /** @param {Int16Array<ArrayBuffer>} pcm */
   #record(pcm) {
     if (!this.#turn?.recording) return;
-    this.#link?.socket?.send(pcm);
+    this.#connection?.socket?.send(pcm);
     if (this.#view.phase !== "Listening") return;
     const inputLevel = loudness(pcm);
     this.#show({ inputLevel, inputDetected: this.#view.inputDetected || inputLevel > DETECTED_LEVEL });
@@ -237,7 +237,7 @@ export class VoiceClient {
   /** @param {ServerEvent} event */
   #receive(event) {
     if (event.type === "ready") {
-      this.#link?.settle();
+      this.#connection?.settle();
       return this.#show({ connected: true, phase: "Ready" });
     }
     const turn = this.#turn;
@@ -258,7 +258,7 @@ export class VoiceClient {
       case "text":
         return this.#show({ answer: this.#view.answer + event.delta });
       case "audio":
-        this.#link?.player.play(decodePcm(event.pcm));
+        this.#connection?.player.play(decodePcm(event.pcm));
         if (this.#view.phase === "Speaking") return;
         return this.#show({ phase: "Speaking", firstAudioMs: performance.now() - (turn.submittedAt ?? 0) });
       case "tool":
@@ -278,7 +278,7 @@ export class VoiceClient {
     try {
       const result = await this.#options.tool({ id, name, args, proof }, isCurrent);
       if (!result || !isCurrent()) return;
-      this.#link?.socket?.send({ type: "tool_result", receipt: result.receipt });
+      this.#connection?.socket?.send({ type: "tool_result", receipt: result.receipt });
       this.#show({ tool: result.description ?? name });
     } catch (error) {
       if (isCurrent()) this.cancel(messageOf(error));
@@ -286,21 +286,21 @@ export class VoiceClient {
   }
 
   #finishIfPlayed() {
-    if (!this.#turn?.done || this.#link?.player.playing) return;
+    if (!this.#turn?.done || this.#connection?.player.playing) return;
     this.#turn = undefined;
     this.#show({ phase: "Ready" });
   }
 
   /** @param {string} phase @param {string} error */
-  #drop(phase, error) {
-    const link = this.#link;
-    this.#link = this.#turn = this.#wanted = undefined;
+  #close(phase, error) {
+    const connection = this.#connection;
+    this.#connection = this.#turn = this.#pendingTurn = undefined;
     clearTimeout(this.#releaseTimer);
-    link?.socket?.close();
-    link?.microphone?.close();
-    link?.player.close();
-    link?.settle();
-    this.#endSession(link?.sessionId);
+    connection?.socket?.close();
+    connection?.microphone?.close();
+    connection?.player.close();
+    connection?.settle();
+    this.#endSession(connection?.sessionId);
     this.#show({ connected: false, phase, error, inputLevel: 0 });
   }
 

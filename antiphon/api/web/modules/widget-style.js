@@ -67,8 +67,8 @@ svg { flex: none; width: 20px; height: 20px; fill: none; stroke: currentColor; s
 .log p { position: relative; max-width: 88%; padding: 7px 12px; border-radius: 14px; overflow-wrap: anywhere; }
 .agent { align-self: flex-start; background: var(--bubble); }
 .user { align-self: flex-end; background: var(--accent); color: var(--on-accent); }
-.speaker, section:not(.troubled) .notice { position: absolute; width: 1px; height: 1px; overflow: hidden; clip-path: inset(50%); }
-section:not(.troubled) .dismiss { display: none; }
+.speaker, section:not(.has-problem) .notice { position: absolute; width: 1px; height: 1px; overflow: hidden; clip-path: inset(50%); }
+section:not(.has-problem) .dismiss { display: none; }
 
 .notice, .floating .panel {
   width: 100%; border: 1px solid var(--line); border-radius: 18px; background: var(--surface); box-shadow: var(--shadow);
@@ -98,7 +98,7 @@ section:not(.troubled) .dismiss { display: none; }
 .page .orb { font-size: min(112px, 16vh); }
 .page .title { font-size: clamp(18px, 4vh, 26px); }
 .page .status { margin-top: 6px; font-size: 15px; }
-.page.troubled .notice { width: min(420px, 100%); box-shadow: none; }
+.page.has-problem .notice { width: min(420px, 100%); box-shadow: none; }
 /* Filling the page from the start of a call keeps the controls still as captions arrive. */
 .page.captioned:not([data-state=idle]) .panel, .page .panel:has(.log p) { flex: 1; max-height: 640px; }
 `;

@@ -17,7 +17,7 @@ const STATUS = {
   thinking: "Thinking…",
   speaking: "Speaking",
 };
-const INVITATION = "Press the button and speak. You can interrupt at any time.";
+const IDLE_HINT = "Press the button and speak. You can interrupt at any time.";
 const MICROPHONE =
   "M12 3a3 3 0 0 0-3 3v5a3 3 0 0 0 6 0V6a3 3 0 0 0-3-3zM5.5 11a6.5 6.5 0 0 0 13 0M12 17.5V21";
 const SLASH = "M4 3l16 18";
@@ -70,7 +70,7 @@ export class Widget {
     );
     parts.root.classList.toggle("captioned", look.captions);
     parts.root.style.setProperty("--accent", look.color);
-    parts.root.style.setProperty("--on-accent", inkOn(look.color));
+    parts.root.style.setProperty("--on-accent", textColorOn(look.color));
     parts.talk.onclick = onToggle;
     parts.mute.onclick = onMute;
     parts.dismiss.onclick = () => {
@@ -101,7 +101,7 @@ export class Widget {
     // Focus would be lost with the controls that are about to go.
     if (idle && [mute, log].includes(this.#host.shadowRoot.activeElement)) talk.focus();
     root.dataset.state = state;
-    status.textContent = idle ? INVITATION : muted && state === "listening" ? "Muted" : STATUS[state];
+    status.textContent = idle ? IDLE_HINT : muted && state === "listening" ? "Muted" : STATUS[state];
     label.textContent = idle ? this.#look.label : "End call";
     mute.setAttribute("aria-pressed", muted);
   }
@@ -113,19 +113,19 @@ export class Widget {
   showCaption({ role, text, final }) {
     if (!this.#look.captions) return;
     const { log } = this.#parts;
-    const following = log.scrollHeight - log.scrollTop - log.clientHeight < 40;
+    const atBottom = log.scrollHeight - log.scrollTop - log.clientHeight < 40;
     const line =
       this.#lines.get(role) ?? log.appendChild(make("p", { class: role === "user" ? "user" : "agent" }));
     line.replaceChildren(make("span", { class: "speaker" }, role === "user" ? "You: " : "Agent: "), text);
     if (final) this.#lines.delete(role);
     else this.#lines.set(role, line);
     if (log.childElementCount > CAPTIONS_KEPT) log.firstElementChild.remove();
-    if (following) log.scrollTop = log.scrollHeight;
+    if (atBottom) log.scrollTop = log.scrollHeight;
   }
 
   showProblem(message) {
     this.#parts.problem.textContent = message;
-    this.#parts.root.classList.toggle("troubled", Boolean(message));
+    this.#parts.root.classList.toggle("has-problem", Boolean(message));
   }
 
   remove() {
@@ -146,7 +146,7 @@ function icon(...paths) {
 }
 
 /** Black or white, whichever has more contrast on a `#rrggbb` colour. */
-function inkOn(color) {
+function textColorOn(color) {
   const [red, green, blue] = [1, 3, 5].map((at) => (parseInt(color.slice(at, at + 2), 16) / 255) ** 2.2);
   return 0.2126 * red + 0.7152 * green + 0.0722 * blue > 0.19 ? "#000" : "#fff";
 }
