@@ -19,7 +19,10 @@ export interface AnswerGuard {
 export interface AgentConfig {
   instructions: string;
   knowledge?: string;
-  stt?: { provider?: Suggested<SttProvider>; model?: Suggested<SttModel> };
+  /** What callers speak, as a BCP 47 tag such as `en-GB`. The default is the voice's language. */
+  language?: string;
+  /** `keyterms` are names and jargon for the recogniser to favour. */
+  stt?: { provider?: Suggested<SttProvider>; model?: Suggested<SttModel>; keyterms?: readonly string[] };
   tts?: TtsOptions;
   llm?: { provider?: Suggested<"openrouter">; model?: string; temperature?: number; maxTokens?: number };
   session?: {

@@ -17,6 +17,9 @@ const config = { instructions: "Be brief.", tts: { provider: "piper" }, llm: { p
 assert.deepEqual(await voice.saveAgent("helper", config), { id: "helper", version: 1 });
 assert.equal((await voice.request<{ version: number }>("/v1/agents/helper")).version, 1);
 await assert.rejects(voice.saveAgent("helper", { instructions: "" }), refusal(400, /instructions/));
+await voice.saveAgent("listener", { instructions: "Listen.", language: "en-GB", stt: { keyterms: ["Eliquis"] } });
+const { config: saved } = await voice.request("/v1/agents/listener");
+assert.deepEqual([saved.language, saved.stt.keyterms], ["en-GB", ["Eliquis"]]);
 
 const ticket: SessionTicket = await voice.createSession({
   subject: "one",

@@ -109,6 +109,8 @@ async def test_from_nothing_to_a_published_agent_with_a_working_tool(serve, llm,
     await page.get_by_label("Agent ID").fill("orders")
     await click(page, "Continue")
     await page.get_by_label("Instructions").fill("Help with orders.")
+    await page.get_by_label("Spoken language").fill("en-GB")
+    await page.get_by_label("Keyterms").fill("Eliquis\n\n Royal Mail ")
     await click(page, "Add tool")
     await page.get_by_label("Tool name").fill("respond")
     await page.get_by_label("When to call it").fill("Finds an order.")
@@ -153,7 +155,10 @@ async def test_from_nothing_to_a_published_agent_with_a_working_tool(serve, llm,
     await click(page, "orders", "link")
     await click(page, "Publish")
     await expect(page.get_by_text("Version 1 is live")).to_be_visible()
-    (tool,) = ok(await api.http.get("/v1/agents/orders"))["config"]["tools"]
+    published = ok(await api.http.get("/v1/agents/orders"))["config"]
+    assert (published["language"], published["stt"]["keyterms"]) == ("en-GB", ["Eliquis", "Royal Mail"])
+    await expect(page.get_by_label("Keyterms")).to_have_value("Eliquis\nRoyal Mail")
+    (tool,) = published["tools"]
     assert tool["function"]["parameters"] == schema and schema["required"] == ["orderId"]
     await page.get_by_text("Advanced").click()
     await click(page, "Add guard")

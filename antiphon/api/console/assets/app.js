@@ -16,12 +16,12 @@ import { signIn, wrongAddress } from "./pages/sign-in.js";
 import { usage } from "./pages/usage.js";
 import { voices } from "./pages/voices.js";
 import { button, empty, heading } from "./parts.js";
-import { Refusal, path, server } from "./server.js";
+import { ApiError, path, server } from "./server.js";
 
-// By their step in the address: title, icon and the function that renders it.
+// By their name in the address: title, icon and the function that renders it.
 const PROJECT_PAGES = new Map([
   ["playground", ["Playground", "microphone", playground]],
-  ["agents", ["Agents & tools", "agents", (visit) => (visit.steps.length ? agent : agents)(visit)]],
+  ["agents", ["Agents & tools", "agents", (context) => (context.pathParts.length ? agent : agents)(context)]],
   ["voices", ["Listening room", "voices", voices]],
   ["demos", ["Demos", "demos", demos]],
   ["keys", ["API keys", "keys", keys]],
@@ -42,12 +42,12 @@ const sidebar = h("aside.sidebar");
 const logo = h("img", { src: "console/assets/icon.svg", alt: "", width: 26, height: 26 });
 const main = h("main");
 
-async function enter() {
+async function start() {
   let problem;
   try {
     me = await server.get("me");
     if (new URL(me.url).origin !== location.origin) return fill(document.body, wrongAddress(me));
-    // A link's token is in the fragment, which reaches no log and which link previews do not spend.
+    // A link's token is in the fragment, which reaches no log and which link previews do not use up.
     if (isLink(location.hash)) {
       const token = location.hash.slice(1);
       history.replaceState(null, "", location.pathname);
@@ -58,27 +58,27 @@ async function enter() {
     problem = error.message;
   }
   if (!me?.signedIn) return fill(document.body, signIn(me, problem));
-  // Back from the provider, go where they had meant to.
-  history.replaceState(null, "", location.hash || sessionStorage.wanted || location.pathname);
-  delete sessionStorage.wanted;
+  // After signing in through the provider, return to the page that was asked for.
+  history.replaceState(null, "", location.hash || sessionStorage.returnTo || location.pathname);
+  delete sessionStorage.returnTo;
   fill(document.body, h(".shell", sidebar, main));
   await show();
 }
 
 const isLink = (hash) => /^#[^/]/.test(hash);
 
-function locate() {
+function parseAddress() {
   const [address, query] = location.hash.slice(2).split("?");
-  const [first, ...steps] = address.split("/");
-  if (first && first !== "p") return { name: first, page: SERVER_PAGES.get(first), steps, query };
-  const id = steps.shift();
+  const [first, ...pathParts] = address.split("/");
+  if (first && first !== "p") return { name: first, page: SERVER_PAGES.get(first), pathParts, query };
+  const id = pathParts.shift();
   const project = id ? me.projects.find((each) => each.id === id) : me.projects[0];
-  const name = steps.shift() ?? "playground";
-  return { project, name, page: project && PROJECT_PAGES.get(name), steps, query };
+  const name = pathParts.shift() ?? "playground";
+  return { project, name, page: project && PROJECT_PAGES.get(name), pathParts, query };
 }
 
 async function show() {
-  const { project, name, page, steps, query } = locate();
+  const { project, name, page, pathParts, query } = parseAddress();
   const moved = shown.hash !== location.hash;
   shown.leaving.abort();
   const here = (shown = { hash: location.hash, leaving: new AbortController(), unsaved: () => false });
@@ -89,26 +89,27 @@ async function show() {
   let content;
   try {
     if (!page)
-      throw new Refusal(
+      throw new ApiError(
         me.projects.length
           ? "There is no such page or project."
           : "You have no project yet. Ask an administrator to add you to one.",
         404,
       );
+    // Each page is a function of this context, which returns what to show.
     content = await page[2]({
       me,
       project,
-      steps,
+      pathParts,
       query: new URLSearchParams(query),
       route: project && path`projects/${project.id}`,
       link: (rest) => `#/p/${project.id}/${rest}`,
       signal: here.leaving.signal,
-      guard: (unsaved) => (here.unsaved = unsaved),
+      warnOnLeave: (unsaved) => (here.unsaved = unsaved),
       refresh,
     });
   } catch (error) {
     if (error.status === 401) return refresh();
-    if (!(error instanceof Refusal)) reportError(error);
+    if (!(error instanceof ApiError)) reportError(error);
     const retry = ![403, 404].includes(error.status) && button("Try again", show);
     content = [
       heading(page?.[0] ?? "Not found"),
@@ -174,9 +175,9 @@ addEventListener("hashchange", () => {
     return show();
   }
   history.pushState(null, "", shown.hash);
-  drawSidebar(locate().name);
+  drawSidebar(parseAddress().name);
 });
 addEventListener("beforeunload", (event) => shown.unsaved() && event.preventDefault());
 addEventListener("pagehide", () => shown.leaving.abort());
 addEventListener("pageshow", (event) => event.persisted && location.reload());
-enter();
+start();

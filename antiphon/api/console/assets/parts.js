@@ -34,7 +34,7 @@ export function table(columns, rows) {
     columns[i] ? h("td", { "data-label": columns[i] }, h("div", content)) : h("td", h(".actions", content));
   const head = h(
     "tr",
-    columns.map((name) => h("th", { scope: "col" }, name || h("span.unseen", "Actions"))),
+    columns.map((name) => h("th", { scope: "col" }, name || h("span.visually-hidden", "Actions"))),
   );
   return h(
     "table",

@@ -1,16 +1,16 @@
 // The console's routes.
 
-export class Refusal extends Error {
+export class ApiError extends Error {
   constructor(message, status) {
     super(message);
     this.status = status;
   }
 }
 
-/** A template tag that escapes each value as one step of a path. */
+/** A template tag that escapes each value as one segment of a path. */
 export const path = (parts, ...values) => String.raw(parts, ...values.map(encodeURIComponent));
 
-/** The response, or a Refusal whose message can be shown. */
+/** The response, or an ApiError whose message can be shown. */
 export async function request(method, route, body, options) {
   let response;
   try {
@@ -22,11 +22,11 @@ export async function request(method, route, body, options) {
       ...options,
     });
   } catch {
-    throw new Refusal("The server cannot be reached. Check that it is running, then try again.", 0);
+    throw new ApiError("The server cannot be reached. Check that it is running, then try again.", 0);
   }
   if (response.ok) return response;
   const { error } = await response.json().catch(() => ({}));
-  throw new Refusal(error ?? `The server answered HTTP ${response.status}.`, response.status);
+  throw new ApiError(error ?? `The server answered HTTP ${response.status}.`, response.status);
 }
 
 const json =

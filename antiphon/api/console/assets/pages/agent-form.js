@@ -7,7 +7,7 @@ import { NAME, list, tools } from "./agent-tools.js";
 import { modelId, voicePicker } from "./voice-picker.js";
 
 /** A copy that has every section which the form edits. Throws if one is of the wrong kind. */
-export function complete(config = {}) {
+export function withAllSections(config = {}) {
   const whole = {
     instructions: "",
     stt: {},
@@ -31,20 +31,21 @@ export function complete(config = {}) {
     guard.phrases ?? [],
     guard.requiresSuccessfulTools ?? [],
   ]);
+  if (!Array.isArray(whole.stt.keyterms ?? [])) throw new Error("stt.keyterms must be a list.");
   if (!lists.every(Array.isArray))
     throw new Error("A guard's phrases and requiresSuccessfulTools must be lists.");
   return whole;
 }
 
 export function configJson(config, replace) {
-  const editor = jsonObject(config, (parsed) => replace(complete(parsed)), { rows: 28 });
+  const editor = jsonObject(config, (parsed) => replace(withAllSections(parsed)), { rows: 28 });
   return h(".card", field("Config", editor, "The same JSON as PUT /v1/agents/{id} takes."));
 }
 
 export function configForm(config, choices, link) {
   const { limits } = choices;
   const { stt, llm } = config;
-  const amount = (label, section, key, min, max, usual, step) =>
+  const numberField = (label, section, key, min, max, byDefault, step) =>
     field(
       label,
       numeric(config[section], key, {
@@ -52,7 +53,7 @@ export function configForm(config, choices, link) {
         min,
         max,
         step,
-        placeholder: Math.min(usual, max),
+        placeholder: Math.min(byDefault, max),
       }),
     );
   const recogniser = choices.stt.find(
@@ -95,7 +96,7 @@ export function configForm(config, choices, link) {
             { name: "llm.model" },
           ),
         ),
-        amount(
+        numberField(
           "Temperature",
           "llm",
           "temperature",
@@ -104,13 +105,29 @@ export function configForm(config, choices, link) {
           limits.default_temperature,
           "any",
         ),
-        amount(
+        numberField(
           "Most tokens in a reply",
           "llm",
           "maxTokens",
           limits.min_tokens,
           limits.max_tokens,
           limits.default_tokens,
+        ),
+      ),
+    ),
+    card(
+      "What callers say",
+      h(
+        ".columns",
+        field(
+          "Spoken language",
+          text(config, "language", { placeholder: "The voice's" }),
+          "A language tag, such as en-GB or de.",
+        ),
+        field(
+          "Keyterms",
+          lines(stt, "keyterms", { name: "stt.keyterms" }),
+          "Names and jargon for the recogniser to favour, one a line.",
         ),
       ),
     ),
@@ -129,7 +146,7 @@ export function configForm(config, choices, link) {
               name: "stt.model",
             }),
           ),
-          amount(
+          numberField(
             "Longest session (s)",
             "session",
             "maxSeconds",
@@ -137,7 +154,7 @@ export function configForm(config, choices, link) {
             limits.max_session_seconds,
             limits.default_session_seconds,
           ),
-          amount(
+          numberField(
             "Longest utterance (s)",
             "session",
             "maxUtteranceSeconds",
@@ -145,7 +162,7 @@ export function configForm(config, choices, link) {
             limits.max_utterance_seconds,
             limits.default_utterance_seconds,
           ),
-          amount(
+          numberField(
             "LLM rounds in a turn",
             "session",
             "maxToolRounds",
@@ -153,7 +170,7 @@ export function configForm(config, choices, link) {
             limits.max_tool_rounds,
             limits.default_tool_rounds,
           ),
-          amount(
+          numberField(
             "Response timeout (ms)",
             "session",
             "responseTimeoutMs",

@@ -1,4 +1,4 @@
-// One agent: editing its draft, publishing it, and settling conflicts with other editors.
+// One agent: editing its draft, publishing it, and resolving conflicts with other editors.
 
 import { confirm, dialog } from "../dialogs.js";
 import { fill, h } from "../dom.js";
@@ -8,22 +8,22 @@ import { badge, busy, button, heading, notice, segments, toast } from "../parts.
 import { server } from "../server.js";
 import { connect } from "./agent-connect.js";
 import { changes, differences } from "./agent-diff.js";
-import { complete, configForm, configJson } from "./agent-form.js";
+import { withAllSections, configForm, configJson } from "./agent-form.js";
 import { history } from "./agent-history.js";
 
 const STATE_DELAY_MS = 150;
 const TABS = { form: "Build", json: "JSON", history: "History", connect: "Connect" };
 
-export async function agent(visit) {
-  const { me, link, refresh } = visit;
-  const id = visit.steps[0];
-  const route = `${visit.route}/agents/${id}`;
-  let [standing, choices] = await Promise.all([server.get(route), server.get(`${visit.route}/choices`)]);
+export async function agent(context) {
+  const { me, link, refresh } = context;
+  const id = context.pathParts[0];
+  const route = `${context.route}/agents/${id}`;
+  let [stored, choices] = await Promise.all([server.get(route), server.get(`${context.route}/choices`)]);
   // A draft remembers the version that it began from, so one published since is never replaced unseen.
-  let seen = standing.draft
-    ? { version: standing.draft.base_version, revision: standing.draft.revision }
-    : seenOf(standing);
-  let config = complete(configOf(standing));
+  let seen = stored.draft
+    ? { version: stored.draft.base_version, revision: stored.draft.revision }
+    : seenOf(stored);
+  let config = withAllSections(configOf(stored));
   let saved = structuredClone(config);
   let tab = "form";
   let stateTimer;
@@ -38,7 +38,7 @@ export async function agent(visit) {
   // Such as JSON that does not parse yet: it is in its control, but not in `config`.
   const unreadable = () => [...editor.elements].find(({ validity }) => validity.customError);
   const unsaved = () => changes(saved, config).length > 0 || Boolean(unreadable());
-  visit.guard(unsaved);
+  context.warnOnLeave(unsaved);
 
   /** Sends a change. After a conflict the editor chooses; if they keep theirs, it is sent again. */
   async function send(method, rest, body, mine = body.config) {
@@ -49,16 +49,16 @@ export async function agent(visit) {
       const now = await server.get(route);
       const theirs =
         now.draft && now.draft.revision !== seen.revision ? now.draft : (now.latest ?? now.draft);
-      const choice = await settle(error.message, theirs, mine);
-      if (choice === "theirs") adopt(now, theirs?.config);
+      const choice = await resolveConflict(error.message, theirs, mine);
+      if (choice === "theirs") load(now, theirs?.config);
       if (choice !== "mine") return;
       seen = seenOf(now);
       return send(method, rest, body, mine);
     }
   }
 
-  function adopt(now, replacement = configOf(now)) {
-    [standing, seen, config, saved] = [now, seenOf(now), complete(replacement), complete(configOf(now))];
+  function load(now, replacement = configOf(now)) {
+    [stored, seen, config, saved] = [now, seenOf(now), withAllSections(replacement), withAllSections(configOf(now))];
     draw();
   }
 
@@ -67,7 +67,7 @@ export async function agent(visit) {
     const result = await send("put", "/draft", { config: sent });
     if (!result) return false;
     [seen.revision, saved] = [result.revision, sent];
-    standing = await server.get(route);
+    stored = await server.get(route);
     drawState();
     return true;
   }
@@ -85,10 +85,10 @@ export async function agent(visit) {
         : `Published version ${version}.`,
     );
     [seen, saved] = [{ version, revision: null }, sent];
-    standing = await server.get(route);
+    stored = await server.get(route);
     // The stored config has its defaults filled in.
     if (unsaved()) drawState();
-    else adopt(standing);
+    else load(stored);
   }
 
   async function restore(version, reason = "") {
@@ -98,20 +98,20 @@ export async function agent(visit) {
     const old = await server.get(`${route}/versions/${version}`);
     const result = await send("post", `/versions/${version}/restore`, {}, old.config);
     if (!result) return;
-    adopt(await server.get(route));
+    load(await server.get(route));
     toast(`Restored version ${version} as version ${result.version}.`);
   }
 
   async function discard() {
-    const warning = standing.latest
-      ? `The agent goes back to version ${standing.latest.version}.`
+    const warning = stored.latest
+      ? `The agent goes back to version ${stored.latest.version}.`
       : "This agent was never published, so nothing of it remains.";
     if (
       !(await confirm("Discard the draft?", warning, "Discard", () => server.delete(`${route}/draft`, seen)))
     )
       return;
-    visit.guard(() => false);
-    if (standing.latest) await refresh();
+    context.warnOnLeave(() => false);
+    if (stored.latest) await refresh();
     else location.hash = link("agents");
   }
 
@@ -142,7 +142,7 @@ export async function agent(visit) {
   }
 
   function drawState() {
-    const { latest, draft } = standing;
+    const { latest, draft } = stored;
     fill(
       state,
       latest ? badge(`Version ${latest.version} is live`, "good") : badge("Not published"),
@@ -175,8 +175,8 @@ export async function agent(visit) {
     const views = {
       form: () => configForm(config, choices, link),
       json: () => configJson(config, (parsed) => (config = parsed)),
-      history: () => history(route, standing, restore),
-      connect: () => connect(me, id, standing.latest, choices, link),
+      history: () => history(route, stored, restore),
+      connect: () => connect(me, id, stored.latest, choices, link),
     };
     fill(body, views[tab]());
     bar.hidden = !["form", "json"].includes(tab);
@@ -200,7 +200,7 @@ export async function agent(visit) {
     event.preventDefault();
     saving.click();
   };
-  addEventListener("keydown", saveOnKey, { signal: visit.signal });
+  addEventListener("keydown", saveOnKey, { signal: context.signal });
   return [
     heading([h("a", { href: link("agents") }, "Agents"), h("span.slash", " / "), id], null, tabs),
     editor,
@@ -214,7 +214,7 @@ const seenOf = ({ draft, latest }) => ({
 });
 
 /** Resolves to "mine", "theirs" or undefined. */
-function settle(message, theirs, mine) {
+function resolveConflict(message, theirs, mine) {
   const source = theirs?.revision
     ? `the draft saved by ${actor(theirs.saved_by)}`
     : theirs && `version ${theirs.version}`;

@@ -25,16 +25,16 @@ export async function demos({ route, link, refresh }) {
     ...KINDS.map(([kind]) => every(route, kind)),
   ]);
   const published = agents.filter(({ version }) => version).map(({ id }) => id);
-  const doors = byKind.flat();
+  const all = byKind.flat();
   const routeOf = ({ kind, slug }) => route + path`/doors/${kind}/${slug}`;
 
   async function edit(existing) {
-    const door = structuredClone(existing) ?? { kind: "demo", agent: published[0], look: { captions: true } };
+    const demo = structuredClone(existing) ?? { kind: "demo", agent: published[0], look: { captions: true } };
     const save = () => {
-      const { kind, slug, agent, version, look, tools, show_tool_results, allowed_origins } = door;
-      if (!existing && doors.some((each) => each.kind === kind && each.slug === slug))
+      const { kind, slug, agent, version, look, tools, show_tool_results, allowed_origins } = demo;
+      if (!existing && all.some((each) => each.kind === kind && each.slug === slug))
         throw new Error(`slug: this project already has a ${kind} named so.`);
-      return server.put(routeOf(door), {
+      return server.put(routeOf(demo), {
         agent,
         version,
         look,
@@ -44,36 +44,36 @@ export async function demos({ route, link, refresh }) {
       });
     };
     if (
-      await ask(existing ? `Edit ${door.slug}` : "New demo", fields(door, published, !existing), "Save", save)
+      await ask(existing ? `Edit ${demo.slug}` : "New demo", fields(demo, published, !existing), "Save", save)
     )
       await refresh();
   }
 
-  async function remove(door) {
+  async function remove(demo) {
     const warning = "Its calls end, its page and script tag stop working, and anyone may take its slug.";
-    if (await confirm(`Delete ${door.slug}?`, warning, "Delete", () => server.delete(routeOf(door))))
+    if (await confirm(`Delete ${demo.slug}?`, warning, "Delete", () => server.delete(routeOf(demo))))
       await refresh();
   }
 
-  const describe = (door) =>
+  const describe = (demo) =>
     card(
       [
-        door.slug,
-        badge(door.kind === "demo" ? "Demo" : "Share"),
+        demo.slug,
+        badge(demo.kind === "demo" ? "Demo" : "Share"),
         h(
           ".actions",
-          h("a.button.small", { href: door.page_url, target: "_blank" }, "Open page"),
-          button("Edit", () => edit(door), "small"),
-          button("Delete", () => remove(door), "small"),
+          h("a.button.small", { href: demo.page_url, target: "_blank" }, "Open page"),
+          button("Edit", () => edit(demo), "small"),
+          button("Delete", () => remove(demo), "small"),
         ),
       ],
       note(
-        h("a", { href: link(`agents/${door.agent}`) }, door.agent),
-        door.version ? `, version ${door.version}` : ", latest version",
-        ` · ${door.allowed_origins.join(", ") || "any site"} · ${door.tools.length ? `tools: ${door.tools.join(", ")}` : "no backend tools"}`,
+        h("a", { href: link(`agents/${demo.agent}`) }, demo.agent),
+        demo.version ? `, version ${demo.version}` : ", latest version",
+        ` · ${demo.allowed_origins.join(", ") || "any site"} · ${demo.tools.length ? `tools: ${demo.tools.join(", ")}` : "no backend tools"}`,
       ),
-      copyable(door.script_tag, "script tag"),
-      copyable(door.page_url, "link"),
+      copyable(demo.script_tag, "script tag"),
+      copyable(demo.page_url, "link"),
     );
   const none = published.length
     ? empty(
@@ -91,27 +91,27 @@ export async function demos({ route, link, refresh }) {
       "Hands-free calls for anonymous visitors, with no backend.",
       published.length > 0 && button("New demo", () => edit(), "primary"),
     ),
-    doors.length ? doors.map(describe) : h(".card", none),
+    all.length ? all.map(describe) : h(".card", none),
   ];
 }
 
-function fields(door, agents, isNew) {
-  const { look } = door;
+function fields(demo, agents, isNew) {
+  const { look } = demo;
   const origins = field(
     "Allowed sites",
-    lines(door, "allowed_origins", { rows: 2, placeholder: "https://example.com" }),
+    lines(demo, "allowed_origins", { rows: 2, placeholder: "https://example.com" }),
     "One a line. Empty allows any site.",
   );
-  const setKind = (kind) => (origins.hidden = (door.kind = kind) !== "demo");
-  setKind(door.kind);
+  const setKind = (kind) => (origins.hidden = (demo.kind = kind) !== "demo");
+  setKind(demo.kind);
   const choose = (key, options) =>
     select(options, look[key] ?? options[0][0], (value) => (look[key] = value));
   return [
-    isNew && field("Kind", select(KINDS, door.kind, setKind)),
+    isNew && field("Kind", select(KINDS, demo.kind, setKind)),
     isNew &&
       field(
         "Slug",
-        text(door, "slug", {
+        text(demo, "slug", {
           required: true,
           pattern: "[A-Za-z0-9_\\-]+",
           title: "Letters, digits, - and _",
@@ -122,17 +122,17 @@ function fields(door, agents, isNew) {
       ".columns",
       field(
         "Agent",
-        select(agents, door.agent, (id) => (door.agent = id)),
+        select(agents, demo.agent, (id) => (demo.agent = id)),
       ),
-      field("Version", numeric(door, "version", { min: 1, placeholder: "Latest" })),
+      field("Version", numeric(demo, "version", { min: 1, placeholder: "Latest" })),
     ),
     origins,
     field(
       "Tools that visitors may use",
-      lines(door, "tools", { rows: 2 }),
+      lines(demo, "tools", { rows: 2 }),
       "Names of webhook tools or MCP servers, one a line. Visitors are anonymous.",
     ),
-    toggle("Send their results to the page", door, "show_tool_results"),
+    toggle("Send their results to the page", demo, "show_tool_results"),
     h(
       "details",
       h("summary", "Look"),

@@ -3,7 +3,7 @@
 import { fill, h } from "../dom.js";
 import { count, ms, number } from "../format.js";
 import { badge, button, card, empty, heading, note, segments, table, tile } from "../parts.js";
-import { Refusal, socketUrl } from "../server.js";
+import { ApiError, socketUrl } from "../server.js";
 import { Timeline, colourOf } from "./engine-timeline.js";
 
 const WINDOWS = { 1: "1 s", 10: "10 s", 60: "60 s" };
@@ -12,7 +12,7 @@ const ABOUT_SLACK =
 const RETRY_MS = 3_000;
 
 export function engine({ me, signal }) {
-  if (!me.superAdmin) throw new Refusal("This is for super admins.", 403);
+  if (!me.superAdmin) throw new ApiError("This is for super admins.", 403);
   const problem = h("p.problem", { role: "alert" });
   const panels = [];
   const list = h(".stack");

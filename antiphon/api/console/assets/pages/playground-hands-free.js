@@ -17,25 +17,25 @@ const ENDINGS = {
   silence_timeout: "The call ended after a long silence.",
 };
 
-export function handsFree(stage, session) {
+export function handsFree(chat, session) {
   let call; // {connection}, from the click on
   let muted = false;
   const mute = (on) => {
     muted = on;
     if (call?.connection) call.connection.muted = on;
   };
-  const button = stage.controls("Call", checkbox("Mute", false, mute));
+  const button = chat.controls("Call", checkbox("Mute", false, mute));
 
   function show(phase) {
-    stage.show({ connected: phase !== "off", phase, status: STATUS[phase] });
+    chat.show({ connected: phase !== "off", phase, status: STATUS[phase] });
     button.ariaPressed = phase !== "off";
-    if (phase === "off") stage.level(0);
+    if (phase === "off") chat.level(0);
   }
 
   async function start() {
     const mine = (call = {});
-    stage.report("");
-    stage.endLine("caller", "agent");
+    chat.report("");
+    chat.endLine("caller", "agent");
     show("connecting");
     try {
       const { id, token } = await session.open();
@@ -45,26 +45,26 @@ export function handsFree(stage, session) {
         url: socketUrl("hands-free?page_actions=0"),
         variables: { ticket: token },
         onState: show,
-        onLevel: (level) => stage.level(level),
-        onProblem: (message) => stage.report(message),
+        onLevel: (level) => chat.level(level),
+        onProblem: (message) => chat.report(message),
         onFrame: (frame) => session.trace(frame),
         onCaption({ role, text, final }) {
           const speaker = role === "user" ? "caller" : "agent";
-          if (speaker === "caller") stage.report("");
-          stage.write(speaker, text);
-          if (final) stage.endLine(speaker);
+          if (speaker === "caller") chat.report("");
+          chat.write(speaker, text);
+          if (final) chat.endLine(speaker);
         },
         onEnd({ reason, message = "" }) {
           close();
-          if (ENDINGS[reason]) stage.divide(ENDINGS[reason]);
-          stage.report(message);
+          if (ENDINGS[reason]) chat.divide(ENDINGS[reason]);
+          chat.report(message);
           end();
         },
       });
       mute(muted);
     } catch (error) {
       if (call !== mine) return;
-      stage.report(error.message);
+      chat.report(error.message);
       end();
     }
   }

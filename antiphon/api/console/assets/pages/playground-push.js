@@ -11,14 +11,14 @@ const STATUS = {
   Speaking: "Speaking… hold to interrupt",
 };
 
-export function pushToTalk(stage, session, signal) {
+export function pushToTalk(chat, session, signal) {
   const message = h("input", {
     "aria-label": "Message",
     placeholder: "Or type a message",
     maxLength: 4000,
     autocomplete: "off",
   });
-  const button = stage.controls("Talk", h("form.typed", { onsubmit: send }, message, h("button", "Send")));
+  const button = chat.controls("Talk", h("form.typed", { onsubmit: send }, message, h("button", "Send")));
   let view = {};
   let held = false;
 
@@ -36,17 +36,17 @@ export function pushToTalk(stage, session, signal) {
       const began =
         next.phase !== view.phase &&
         (next.phase === "Listening" || (next.phase === "Thinking" && view.phase !== "Listening"));
-      if (began) stage.endLine("caller", "agent");
+      if (began) chat.endLine("caller", "agent");
       if (view.connected && next.phase === "Disconnected")
-        stage.divide("The test ended. Speak or type to start another.");
+        chat.divide("The test ended. Speak or type to start another.");
       view = next;
       if (["Listening", "Thinking", "Speaking"].includes(view.phase)) {
-        stage.write("caller", view.user);
-        stage.write("agent", view.answer);
+        chat.write("caller", view.user);
+        chat.write("agent", view.answer);
       }
-      stage.report(view.error);
-      stage.level(view.inputLevel ?? 0);
-      stage.show({
+      chat.report(view.error);
+      chat.level(view.inputLevel ?? 0);
+      chat.show({
         connected: view.connected,
         phase: view.phase.toLowerCase(),
         status: STATUS[view.phase] ?? IDLE,
@@ -54,7 +54,7 @@ export function pushToTalk(stage, session, signal) {
       button.ariaPressed = view.phase === "Listening";
     },
   });
-  stage.show({ connected: false, phase: "off", status: IDLE });
+  chat.show({ connected: false, phase: "off", status: IDLE });
 
   async function send(event) {
     event.preventDefault();

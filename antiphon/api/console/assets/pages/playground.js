@@ -6,26 +6,26 @@ import { server } from "../server.js";
 import { handsFree } from "./playground-hands-free.js";
 import { pushToTalk } from "./playground-push.js";
 import { setup } from "./playground-setup.js";
-import { Stage } from "./playground-stage.js";
+import { Chat } from "./playground-chat.js";
 import { ToolTraces, Waterfall } from "./playground-traces.js";
 
 const MODES = { push: "Push to talk", free: "Hands-free" };
 
-export async function playground(visit) {
-  const { route, signal } = visit;
+export async function playground(context) {
+  const { route, signal } = context;
   const [choices, agents] = await Promise.all([
     server.get(`${route}/choices`),
     server.get(`${route}/agents`),
   ]);
-  const [stage, waterfall, traces] = [new Stage(), new Waterfall(), new ToolTraces()];
+  const [chat, waterfall, traces] = [new Chat(), new Waterfall(), new ToolTraces()];
   let mode, leavingMode;
 
   // A session keeps the config that it began with, so a change ends it.
   const end = (reason) => {
-    if (stage.connected) stage.divide(reason);
+    if (chat.connected) chat.divide(reason);
     mode?.end();
   };
-  const test = await setup(visit, choices, agents, () =>
+  const test = await setup(context, choices, agents, () =>
     end("Settings changed. The next turn starts a new test."),
   );
   const session = {
@@ -35,9 +35,9 @@ export async function playground(visit) {
       Math.min(choices.limits.playground_utterance_seconds, test.utteranceSeconds() ?? Infinity),
     trace(event, heardMs) {
       if (event.type === "tool_trace") traces.add(event);
-      if (event.type === "tool_trace" && event.ms === undefined) stage.tool(event.name);
+      if (event.type === "tool_trace" && event.ms === undefined) chat.tool(event.name);
       if (event.type === "turn_trace")
-        waterfall.add({ ...event.metrics, heardMs, voice: test.voice(), said: stage.said });
+        waterfall.add({ ...event.metrics, heardMs, voice: test.voice(), said: chat.said });
     },
   };
 
@@ -45,9 +45,9 @@ export async function playground(visit) {
     end("The test ended.");
     leavingMode?.abort();
     leavingMode = new AbortController();
-    stage.report("");
+    chat.report("");
     mode = (name === "push" ? pushToTalk : handsFree)(
-      stage,
+      chat,
       session,
       AbortSignal.any([signal, leavingMode.signal]),
     );
@@ -56,12 +56,12 @@ export async function playground(visit) {
   use("push");
   signal.addEventListener("abort", () => mode.end());
   fill(
-    stage.header,
+    chat.header,
     segments("Mode", MODES, "push", use),
     button("End test", () => end("The test ended."), "small.ending"),
   );
   return [
     heading("Playground", "Talk to an agent and see where the time goes. No audio is stored."),
-    h(".playground", stage.element, test.element, h(".stack", waterfall.element, traces.element)),
+    h(".playground", chat.element, test.element, h(".stack", waterfall.element, traces.element)),
   ];
 }

@@ -4,7 +4,7 @@ import { field, form, lines, numeric, text, toggle } from "../forms.js";
 import { badge, button, card, heading, note, toast } from "../parts.js";
 import { server } from "../server.js";
 
-export async function settings({ me, route, guard, refresh }) {
+export async function settings({ me, route, warnOnLeave, refresh }) {
   const { stored, effective } = await server.get(route);
   const project = structuredClone(stored);
   // Only what was edited is sent, so that another admin's changes to other fields stand.
@@ -15,7 +15,7 @@ export async function settings({ me, route, guard, refresh }) {
       ([key, value]) => JSON.stringify(value) !== JSON.stringify(stored[key]),
     );
   };
-  guard(() => changes().length > 0);
+  warnOnLeave(() => changes().length > 0);
 
   async function save() {
     const send = () => server.patch(route, Object.fromEntries(changes()));

@@ -3,13 +3,13 @@ import { field, form, prose } from "../forms.js";
 import { copyable, note } from "../parts.js";
 import { server } from "../server.js";
 
-function gate(title, ...content) {
+function signInCard(title, ...content) {
   const logo = h("img", { src: "console/assets/icon.svg", alt: "", width: 40, height: 40 });
-  return h("main.gate", h(".card.stack", logo, h("h1", title), content));
+  return h("main.sign-in", h(".card.stack", logo, h("h1", title), content));
 }
 
 export function wrongAddress(me) {
-  return gate(
+  return signInCard(
     "Open the console at its own address",
     h("a.button.primary", { href: `${me.url}/console${location.hash}` }, `Go to ${me.url}`),
     note(
@@ -25,7 +25,7 @@ export function signIn(me, problem) {
   document.title = "Sign in · Antiphon";
   const alert = h("p.problem", { role: "alert" }, problem ?? me.problem);
   if (!me)
-    return gate(
+    return signInCard(
       "The console is unavailable",
       alert,
       h("button", { onclick: () => location.reload() }, "Try again"),
@@ -33,12 +33,12 @@ export function signIn(me, problem) {
   const start = (label, style) =>
     h(
       `a.button.${style}`,
-      { href: "console/api/oidc/start", onclick: () => (sessionStorage.wanted = location.hash) },
+      { href: "console/api/oidc/start", onclick: () => (sessionStorage.returnTo = location.hash) },
       label,
     );
   if (me.uninvited && !problem)
-    return gate("Ask for access", accessRequest(me.uninvited), start("Sign in again", "quiet"));
-  return gate(
+    return signInCard("Ask for access", accessRequest(me.uninvited), start("Sign in again", "quiet"));
+  return signInCard(
     "Sign in to Antiphon",
     alert,
     me.provider && start(`Continue with ${new URL(me.provider).hostname}`, "primary"),

@@ -2,7 +2,7 @@
 
 import { fill, h, icon } from "../dom.js";
 
-export class Stage {
+export class Chat {
   header = h("header");
   #log = h(".log", { role: "log", "aria-label": "Conversation", tabIndex: 0 });
   #problem = h("p.problem", { role: "alert" });
@@ -17,7 +17,7 @@ export class Stage {
       h("h2", "Say something"),
       h("p", "Ask a question out loud and hear the answer."),
     );
-    this.element = h("section.card.stage", this.header, this.#log, welcome, this.#problem, this.#controls);
+    this.element = h("section.card.chat", this.header, this.#log, welcome, this.#problem, this.#controls);
     new ResizeObserver(() => this.#scroll()).observe(this.#log);
   }
 
@@ -64,7 +64,7 @@ export class Stage {
     if (!this.#lines.has(role)) {
       this.#lines.set(role, h("span.words"));
       this.#log.append(
-        h(`p.${role}`, h("span.unseen", role === "caller" ? "You: " : "Agent: "), this.#lines.get(role)),
+        h(`p.${role}`, h("span.visually-hidden", role === "caller" ? "You: " : "Agent: "), this.#lines.get(role)),
       );
     }
     if (this.#lines.get(role).textContent === text) return;
