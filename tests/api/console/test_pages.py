@@ -161,6 +161,10 @@ async def test_from_nothing_to_a_published_agent_with_a_working_tool(serve, llm,
     (tool,) = published["tools"]
     assert tool["function"]["parameters"] == schema and schema["required"] == ["orderId"]
     await page.get_by_text("Advanced").click()
+    bounds = "(input) => [input.min, input.max, input.placeholder].map(Number)"
+    assert await page.get_by_label("Temperature").evaluate(bounds) == [0, 2, 0.3]
+    assert await page.get_by_label("Longest session").evaluate(bounds) == [30, 3600, 900]
+    assert await page.get_by_label("LLM rounds").evaluate(bounds) == [1, 8, 5]
     await click(page, "Add guard")
     await snapshot(page, "agent")
     await page.get_by_label("JSON", exact=True).check()

@@ -45,17 +45,13 @@ export function configJson(config, replace) {
 export function configForm(config, choices, link) {
   const { limits } = choices;
   const { stt, llm } = config;
-  const numberField = (label, section, key, min, max, byDefault, step) =>
-    field(
-      label,
-      numeric(config[section], key, {
-        name: `${section}.${key}`,
-        min,
-        max,
-        step,
-        placeholder: Math.min(byDefault, max),
-      }),
-    );
+  // The server's limits named min_LIMIT, max_LIMIT and default_LIMIT bound the field. Some have no minimum.
+  const numberField = (label, name, limit, props) => {
+    const [section, key] = name.split(".");
+    const [min = 1, max, byDefault] = ["min", "max", "default"].map((kind) => limits[`${kind}_${limit}`]);
+    const placeholder = Math.min(byDefault, max);
+    return field(label, numeric(config[section], key, { name, min, max, placeholder, ...props }));
+  };
   const recogniser = choices.stt.find(
     ({ provider, model }) => (stt.provider ?? provider) === provider && (stt.model ?? model) === model,
   );
@@ -96,23 +92,8 @@ export function configForm(config, choices, link) {
             { name: "llm.model" },
           ),
         ),
-        numberField(
-          "Temperature",
-          "llm",
-          "temperature",
-          0,
-          limits.max_temperature,
-          limits.default_temperature,
-          "any",
-        ),
-        numberField(
-          "Most tokens in a reply",
-          "llm",
-          "maxTokens",
-          limits.min_tokens,
-          limits.max_tokens,
-          limits.default_tokens,
-        ),
+        numberField("Temperature", "llm.temperature", "temperature", { min: 0, step: "any" }),
+        numberField("Most tokens in a reply", "llm.maxTokens", "tokens"),
       ),
     ),
     card(
@@ -146,38 +127,10 @@ export function configForm(config, choices, link) {
               name: "stt.model",
             }),
           ),
-          numberField(
-            "Longest session (s)",
-            "session",
-            "maxSeconds",
-            limits.min_session_seconds,
-            limits.max_session_seconds,
-            limits.default_session_seconds,
-          ),
-          numberField(
-            "Longest utterance (s)",
-            "session",
-            "maxUtteranceSeconds",
-            1,
-            limits.max_utterance_seconds,
-            limits.default_utterance_seconds,
-          ),
-          numberField(
-            "LLM rounds in a turn",
-            "session",
-            "maxToolRounds",
-            1,
-            limits.max_tool_rounds,
-            limits.default_tool_rounds,
-          ),
-          numberField(
-            "Response timeout (ms)",
-            "session",
-            "responseTimeoutMs",
-            limits.min_response_ms,
-            limits.max_response_ms,
-            limits.default_response_ms,
-          ),
+          numberField("Longest session (s)", "session.maxSeconds", "session_seconds"),
+          numberField("Longest utterance (s)", "session.maxUtteranceSeconds", "utterance_seconds"),
+          numberField("LLM rounds in a turn", "session.maxToolRounds", "tool_rounds"),
+          numberField("Response timeout (ms)", "session.responseTimeoutMs", "response_ms"),
         ),
         h("h3", "Answer guards"),
         note(
