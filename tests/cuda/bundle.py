@@ -41,20 +41,23 @@ def check(recordings, folder):
 
 
 def divide(sizes, first_room, room):
-    """The keys of `sizes` in few parts: largest first, each into the first part that has room."""
-    parts, rooms = [[]], [first_room]
+    """The keys of `sizes`, in few parts. The first takes the smallest, so as to check the most."""
     if first_room < 0:
         sys.exit("The wheels do not fit in one part. Raise --part-mib.")
-    for item in sorted(sizes, key=sizes.get, reverse=True):
-        index = next((index for index, left in enumerate(rooms) if sizes[item] <= left), len(parts))
-        if index == len(parts):
-            if sizes[item] > room:
-                sys.exit(f"{item} does not fit in one part. Record less of it, or raise --part-mib.")
+    first, waiting, parts = [], sorted(sizes, key=sizes.get), []
+
+    def fits(item, part, room):
+        return sum(map(sizes.get, [*part, item])) <= room
+
+    while waiting and fits(waiting[0], first, first_room):
+        first.append(waiting.pop(0))
+    for item in reversed(waiting):
+        if sizes[item] > room:
+            sys.exit(f"{item} does not fit in one part. Record less of it, or raise --part-mib.")
+        if not any(fits(item, part, room) for part in parts):
             parts.append([])
-            rooms.append(room)
-        parts[index].append(item)
-        rooms[index] -= sizes[item]
-    return parts
+        next(part for part in parts if fits(item, part, room)).append(item)
+    return [first, *parts]
 
 
 def main():

@@ -1,6 +1,7 @@
 """The commands of each step of `./run cuda`."""
 
 import importlib.util
+import itertools
 import os
 import re
 import shutil
@@ -81,18 +82,13 @@ def sanitizer(args):
     flags += [f"--kernel-name=kne={name}" for name in re.findall(r"@triton\.jit.*\ndef (\w+)", sources)]
     # With torch's allocator, a tensor's neighbours share its allocation and an overrun goes unseen.
     environment = SHARING | {"PYTORCH_NO_CUDA_MEMORY_CACHING": "1"}
-    quick_tests = [*PYTEST, *CUDA_TESTS, "-k", "not many_steps"]
-    return [
-        Job(
-            "sanitizer",
-            f"{tool} {path.name}",
-            [program, f"--tool={tool}", *flags, *quick_tests, path],
-            environment,
-        )
-        for tool in ("memcheck", "racecheck")
-        for path in cuda_test_files()
-        if path.parent.name == "kernels"
-    ]
+    flags += [*PYTEST, *CUDA_TESTS, "-k", "not many_steps"]  # a test of that name would take minutes here
+    files, jobs = [path for path in cuda_test_files() if path.parent.name == "kernels"], []
+    for index, (tool, path) in enumerate(itertools.product(("memcheck", "racecheck"), files)):
+        # It reaches its program through one of ten ports from this one, and the jobs run side by side.
+        command = [program, f"--tool={tool}", f"--port={49152 + 10 * index}", *flags, path]
+        jobs.append(Job("sanitizer", f"{tool} {path.name}", command, environment))
+    return jobs
 
 
 def suite(args, seconds):

@@ -32,6 +32,6 @@ def test_a_block_passes_only_if_its_sequences_match(tmp_path, half_factor, passe
 
 def test_recordings_are_divided_into_parts_that_fit():
     sizes = {"a": 41, "b": 30, "c": 16, "d": 16, "e": 9, "f": 2}
-    assert bundle.divide(sizes, first_room=12, room=57) == [["e", "f"], ["a", "c"], ["b", "d"]]
+    assert bundle.divide(sizes, first_room=12, room=57) == [["f", "e"], ["a", "d"], ["b", "c"]]
     with pytest.raises(SystemExit, match="a does not fit"):
         bundle.divide(sizes, first_room=12, room=40)
