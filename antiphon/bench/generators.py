@@ -40,7 +40,7 @@ class Generators:
 
 @contextlib.asynccontextmanager
 async def start(count: int, *modules: str) -> AsyncIterator[Generators]:
-    """Each has imported `modules`, so that its work begins at once."""
+    """Start `count` processes. Each imports `modules` first, so that its work begins at once."""
     _, most_files = resource.getrlimit(resource.RLIMIT_NOFILE)
     with contextlib.suppress(ValueError):  # macOS states a limit that it will not grant
         resource.setrlimit(resource.RLIMIT_NOFILE, (most_files, most_files))

@@ -16,8 +16,8 @@ from antiphon.audio import LISTEN_RATE
 from antiphon.bench import corpus
 from antiphon.bench.reports.report import MISSED, Report, between, positive, wait_percentiles
 from antiphon.bench.requests import Client, Listener, Speaker
-from antiphon.bench.rig import Rig
 from antiphon.bench.stt import clips as stt_clips
+from antiphon.bench.testbed import Testbed
 from antiphon.control.limits import Limits
 from antiphon.engine.interfaces import Pcm
 from antiphon.errors import AntiphonError
@@ -54,24 +54,24 @@ class _Outcomes:
     errors: list[str] = field(default_factory=list)
 
 
-async def measure(args: argparse.Namespace, rig: Rig) -> Report:
-    made, rows = rig.report("interfaces", seconds=args.seconds, scale=args.scale), []
+async def measure(args: argparse.Namespace, testbed: Testbed) -> Report:
+    made, rows = testbed.report("interfaces", seconds=args.seconds, scale=args.scale), []
     options = [("grpc.enable_http_proxy", 0)]
     async with (
         aiohttp.ClientSession(
             connector=aiohttp.TCPConnector(limit=0), timeout=aiohttp.ClientTimeout()
         ) as http,
-        grpc.aio.insecure_channel(rig.target.grpc, options) as channel,
+        grpc.aio.insecure_channel(testbed.target.grpc, options) as channel,
     ):
-        client = Client(rig.target, http, channel)
+        client = Client(testbed.target, http, channel)
         for name in args.only:
-            if name.startswith("grpc") and not rig.target.grpc:
+            if name.startswith("grpc") and not testbed.target.grpc:
                 made.notes.append(f"{name} is timed only on a server that bench starts.")
                 continue
             ask, most = (SPEAKERS | LISTENERS)[name]
             for size, clients in itertools.product((0, round(most * args.scale)), args.clients):
                 label = f"{size:,} {'characters' if name in SPEAKERS else 's'}" if size else "one word"
-                rig.progress(f"{name}, {label}: {clients} at once")
+                testbed.progress(f"{name}, {label}: {clients} at once")
                 inputs = _texts(size) if name in SPEAKERS else itertools.repeat(_speech(size))
                 outcomes = await _run(client, ask, inputs, clients, args.seconds)
                 rows.append({"interface": name, "input": label, "clients": clients, **_figures(outcomes)})

@@ -11,7 +11,7 @@ import grpc
 
 from antiphon import audio
 from antiphon.api.protocols.grpc.messages import SERVICE, pb
-from antiphon.bench.conversation.lines import AGENT
+from antiphon.bench.conversation.connections import AGENT
 from antiphon.bench.target import Target
 from antiphon.engine.interfaces import Pcm
 from antiphon.errors import Unavailable

@@ -15,8 +15,8 @@ import uvloop
 from antiphon.audio import SPEAK_RATE
 from antiphon.bench import corpus
 from antiphon.bench.reports.report import MISSED, Report, between, positive, wait_percentiles
-from antiphon.bench.rig import Rig
 from antiphon.bench.target import Target
+from antiphon.bench.testbed import Testbed
 from antiphon.errors import AntiphonError
 
 _TIMEOUT = aiohttp.ClientTimeout(120)
@@ -37,12 +37,12 @@ class _Request:
     error: str | None
 
 
-async def measure(args: argparse.Namespace, rig: Rig) -> Report:
-    made, rows, errors = rig.report("speech", seconds=args.seconds), [], set()
+async def measure(args: argparse.Namespace, testbed: Testbed) -> Report:
+    made, rows, errors = testbed.report("speech", seconds=args.seconds), [], set()
     for seed, clients in enumerate(args.clients):
-        rig.progress(f"Speech over HTTP: {clients} at once")
-        work = functools.partial(_generate, rig.target, args.seconds, seed, rig.generators.count)
-        requests = [each for share in await rig.generators.share(work, range(clients)) for each in share]
+        testbed.progress(f"Speech over HTTP: {clients} at once")
+        work = functools.partial(_generate, testbed.target, args.seconds, seed, testbed.generators.count)
+        requests = [each for share in await testbed.generators.share(work, range(clients)) for each in share]
         rows.append(_row(clients, requests))
         errors |= {request.error for request in requests if request.error}
     made.tables["throughput"] = rows

@@ -10,11 +10,11 @@ from collections.abc import AsyncIterator, Sequence
 from pathlib import Path
 from types import ModuleType
 
-from antiphon.bench import rig, speech
+from antiphon.bench import speech, testbed
 from antiphon.bench.conversation import command as conversation
 from antiphon.bench.reports import headlines, report
 from antiphon.bench.reports.report import Report, between
-from antiphon.bench.target import Launcher
+from antiphon.bench.target import Launcher, WeightsKind
 from antiphon.errors import AntiphonError, Unavailable
 from antiphon.models import loading
 from antiphon.models.catalog import Kind, ModelSpec
@@ -89,7 +89,7 @@ class _Suite:
         self.server_settings: dict[str, object] = {}
         self.progress, self._device = host.report, host.device
         self._parts, self._seconds, self._save_to = parts, seconds, save_to
-        self._weights = "seeded" if seeded else "real"
+        self._weights = WeightsKind.SEEDED if seeded else WeightsKind.REAL
         # Read before any part, since a fault on the GPU could make it unreadable.
         self._environment = report.environment(host.device)
 
@@ -169,7 +169,7 @@ async def _run_served(suite: _Suite, parts: dict[str, list[str]], launcher: Laun
     llm = conversation.scripted_llm(_parse(conversation, []))
     async with contextlib.AsyncExitStack() as stack:
         async with suite.part("start"):
-            assembly = rig.assemble(launcher, most, suite.progress, seeded=seeded, llm=llm)
+            assembly = testbed.assemble(launcher, most, suite.progress, seeded=seeded, llm=llm)
             shared = await stack.enter_async_context(assembly)
         if "start" in suite.failures:
             suite.failures |= dict.fromkeys(parts, "the server did not start.")

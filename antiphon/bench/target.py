@@ -14,9 +14,19 @@ from antiphon.errors import Overloaded, Unavailable
 
 
 class Scheduling(enum.Enum):
+    """How an engine orders its work. Each value is the system's name in a report."""
+
     DEADLINES = "Antiphon"
     FIRST_COME = "first-come"
     NO_BATCHING = "no-batching"
+
+
+class WeightsKind(enum.StrEnum):
+    """What a server's models hold, as a report names it."""
+
+    REAL = "real"
+    SEEDED = "seeded"  # random numbers in the real shapes
+    STAND_IN = "none"  # no model runs, and each launch on the GPU is a short wait
 
 
 @dataclass(frozen=True)
@@ -62,19 +72,20 @@ class Target:
 
 @dataclass(frozen=True)
 class OwnServer:
+    """A server that the benchmark started, and so can inspect and reconfigure."""
+
     target: Target
     device: str
     settings: dict[str, Any]  # for the report: models, weights, processes and raised limits
     start_seconds: float
     engine: EngineClient
     schedule: Callable[[Scheduling], Awaitable[None]]
-    usual_stack: Callable[
-        [], AbstractAsyncContextManager[Target]
-    ]  # the same models, on their makers' runtimes
+    # Starts the same models on their makers' runtimes.
+    usual_stack: Callable[[], AbstractAsyncContextManager[Target]]
 
 
 class Launcher(Protocol):
-    """The command line supplies it, since only that may put a server together."""
+    """Starts servers. `cli` supplies it, since `bench` may not import the code that does."""
 
     def start(self, llm_url: str, clients: int, seeded: bool) -> AbstractAsyncContextManager[OwnServer]:
         """A private server on loopback, with room for `clients`."""

@@ -7,8 +7,8 @@ import signal
 from pathlib import Path
 from types import ModuleType
 
-from antiphon.bench import rig
 from antiphon.bench import suite as suite_bench
+from antiphon.bench import testbed
 from antiphon.bench.conversation import command, trace, workload
 from antiphon.bench.reports import compare as comparing
 from antiphon.bench.reports.report import Report, add_json_flag
@@ -24,7 +24,7 @@ def add_arguments(name: str, parser: argparse.ArgumentParser) -> None:
     match name:
         case "conversation" | "speech" | "interfaces":
             _benchmark(name).add_arguments(parser)
-            rig.add_arguments(parser)
+            testbed.add_arguments(parser)
             settings.add_flags(parser, SETTINGS)
         case "suite":
             suite_bench.add_arguments(parser)
@@ -43,10 +43,10 @@ async def conversation(chosen: Settings, args: argparse.Namespace) -> None:
     _prepare_run(args)
     recorded, llm = workload.read_speech(args.audio or ()), command.scripted_llm(args)
     options = {"seeded": args.seeded, "processes": args.generators, "llm": llm, "llm_port": args.llm_port}
-    async with rig.assemble(
+    async with testbed.assemble(
         _server(chosen, args), command.most_callers(args), console.progress, **options
-    ) as on:
-        made, runs = await command.measure(args, on, recorded)
+    ) as bed:
+        made, runs = await command.measure(args, bed, recorded)
     _deliver(made, args)
     if args.trace:
         args.trace.write_bytes(trace.encode(runs))
@@ -63,8 +63,8 @@ async def interfaces(chosen: Settings, args: argparse.Namespace) -> None:
 async def _time_requests(name: str, server: Target | PrivateServer, args: argparse.Namespace) -> None:
     _prepare_run(args)
     options = {"seeded": args.seeded, "processes": args.generators}
-    async with rig.assemble(server, max(args.clients), console.progress, **options) as on:
-        made = await _benchmark(name).measure(args, on)
+    async with testbed.assemble(server, max(args.clients), console.progress, **options) as bed:
+        made = await _benchmark(name).measure(args, bed)
     _deliver(made, args)
 
 
@@ -90,7 +90,7 @@ def compare(_: Settings, args: argparse.Namespace) -> None:
 
 
 def _benchmark(name: str) -> ModuleType:
-    """Imported when it is asked for, since one compiles the gRPC API."""
+    """Imported when it is asked for, since `interfaces` compiles the gRPC API."""
     return command if name == "conversation" else importlib.import_module(f"antiphon.bench.{name}")
 
 

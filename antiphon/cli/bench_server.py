@@ -1,10 +1,11 @@
-"""The private server that benchmarks start. Nothing that `serve` reads can lead here."""
+"""The private server that benchmarks start. No setting of `serve` can load its made-up weights."""
 
 import asyncio
 import contextlib
 import dataclasses
 import importlib
 import multiprocessing
+import os
 import secrets
 import socket
 import tempfile
@@ -15,7 +16,7 @@ from pathlib import Path
 from typing import Any
 
 from antiphon.bench.loading import load_one
-from antiphon.bench.target import OwnServer, Scheduling, Target
+from antiphon.bench.target import OwnServer, Scheduling, Target, WeightsKind
 from antiphon.cli import console, devices, engine_process
 from antiphon.cli.children import Child, Parent
 from antiphon.cli.engine_process import EnginePlan
@@ -37,7 +38,7 @@ _DAILY_MINUTES = 10**8
 @dataclasses.dataclass(frozen=True)
 class PrivateServer:
     settings: Settings
-    stand_in: bool = False  # for the GPU
+    stand_in: bool = False  # a short wait takes the GPU's place
     grpc: bool = False
 
     @contextlib.asynccontextmanager
@@ -46,8 +47,9 @@ class PrivateServer:
         raised, limits = self._raised(clients)
         chosen = self.settings.model_dump(include=set(SETTINGS), exclude_unset=True)
         limits |= chosen.pop("limits", {})
-        weights = "none" if self.stand_in else "seeded" if seeded else "real"
+        weights = WeightsKind.SEEDED if seeded else WeightsKind.REAL
         if self.stand_in:
+            weights = WeightsKind.STAND_IN
             chosen = {"max_batch_ms": 1000 * BATCH_SECONDS["cuda"]} | chosen | {"device": "cpu"}
         # Engines change their scheduling in place, which saves loading the models for each baseline.
         scheduling = multiprocessing.get_context("spawn").RawValue("i", 0)
@@ -88,9 +90,11 @@ class PrivateServer:
                     yield OwnServer(target, device, facts, seconds, engine, schedule, usual)
             finally:
                 await supervisor.kill()
+                # The supervisor set this to the temporary folder, and later processes would fail on it.
+                os.environ.pop("PROMETHEUS_MULTIPROC_DIR", None)
 
     def _raised(self, callers: int) -> tuple[dict[str, Any], dict[str, Any]]:
-        """The settings and limits that would turn the callers away, but for those that the user chose."""
+        """Higher settings and limits, so that no caller is turned away. Those that the user set are kept."""
         room, limits = callers + callers // 10 + 1, self.settings.limits  # the last run's calls may linger
         raised: dict[str, Any] = {"http_rate_limit": 0}
         if room > Settings.model_fields["max_sessions"].default:
@@ -114,7 +118,7 @@ class PrivateServer:
 
 
 def _prepare(settings: Settings) -> dict[str, int]:
-    """Returns the project's quotas, which it raises."""
+    """Create the store and raise the default project's quotas, which are returned."""
     # Imported here, so that the suite's in-process parts run on a host without the database packages.
     from antiphon.control import bootstrap
     from antiphon.control.admin_shapes import ProjectChange
@@ -127,11 +131,11 @@ def _prepare(settings: Settings) -> dict[str, int]:
     return quotas
 
 
-async def _load(weights: str, scheduling: Any, engine: Engine, host: Host, plan: EnginePlan) -> None:
-    """In the engine's process."""
-    if weights == "none":
+async def _load(weights: WeightsKind, scheduling: Any, engine: Engine, host: Host, plan: EnginePlan) -> None:
+    """In the engine's process: load the models, then keep to the scheduling that the benchmark sets."""
+    if weights is WeightsKind.STAND_IN:
         engine.models = importlib.import_module("antiphon.bench.stand_in").load(host)
-    elif weights == "seeded":
+    elif weights is WeightsKind.SEEDED:
         for kind in ("stt", "tts"):
             spec, model = await load_one(kind, plan.models[kind][:1], host, seeded=True)
             engine.models.of(kind)[spec.id] = model

@@ -27,7 +27,7 @@ class Ready:
 
 
 class Parent:
-    """The child's way of reporting."""
+    """What a child uses to report to its supervisor."""
 
     def __init__(self, pipe: Connection) -> None:
         self.report = pipe.send
@@ -36,6 +36,7 @@ class Parent:
         self.report(Ready())
 
     def beat(self) -> None:
+        """A heartbeat, without which the supervisor takes the child to be stuck."""
         self.report(None)
 
 

@@ -8,7 +8,7 @@ from antiphon.errors import Unavailable
 
 class Device(NamedTuple):
     kind: str  # "cpu" or "cuda"
-    gpus: int  # that the host shows
+    gpus: int  # how many the host has
 
 
 def claim(wanted: str, index: int = 0) -> Device:

@@ -29,7 +29,11 @@ class Results:
 
     def __init__(self, folder):
         self.folder, self.failed, self.summary = folder, 0, []
-        self._lock = threading.Lock()
+        self._lock, self._cancelled = threading.Lock(), threading.Event()
+
+    def cancel(self, *_):
+        """Stop the running jobs and start no more. Ctrl-C does not reach them by itself."""
+        self._cancelled.set()
 
     def say(self, line):
         self.summary.append(line)
@@ -38,7 +42,7 @@ class Results:
 
     def run(self, job, seconds, log_bytes=LOG_BYTES):
         began, last_lines = time.monotonic(), [""]
-        if seconds <= GRACE_SECONDS:
+        if seconds <= GRACE_SECONDS or self._cancelled.is_set():
             return self._finish(job, "NOT RUN", began, "no time was left")
         # A process group of its own lets us stop what it starts, too.
         process = subprocess.Popen(
@@ -54,12 +58,11 @@ class Results:
         output = process.stdout or process.stderr
         reader = threading.Thread(target=self._log, args=(job, output, log_bytes, last_lines), daemon=True)
         reader.start()
-        try:
-            outcome = "FAILED" if process.wait(seconds - GRACE_SECONDS) else "ok"
-        except subprocess.TimeoutExpired:
-            outcome = "TIMED OUT"
-        finally:
-            _stop(process)
+        while process.poll() is None and time.monotonic() < began + seconds - GRACE_SECONDS:
+            if self._cancelled.wait(0.1):
+                break
+        outcome = {None: "CUT OFF", 0: "ok"}.get(process.poll(), "FAILED")
+        _stop(process)
         reader.join(1)
         return self._finish(job, outcome, began, last_lines[0])
 

@@ -4,6 +4,7 @@
 import argparse
 import json
 import os
+import signal
 import sys
 import tempfile
 import time
@@ -30,7 +31,7 @@ def parse(argv):
     add = parser.add_argument
     add("--out", type=Path, default=ROOT / "build" / "cuda-results", help="Default: build/cuda-results.")
     add("--steps", nargs="+", choices=STEPS, default=STEPS, help="Default: all.")
-    add("--minutes", type=float, default=9.3, help="For the whole run. Default: 9.3.")
+    add("--minutes", type=float, default=9.5, help="For the whole run. Default: 9.5.")
     add("--profile", nargs="+", default=steps.PROFILED, metavar="MODEL", help="The models to profile.")
     add("--device", choices=("cuda", "cpu"), default="cuda", help="cpu rehearses the run.")
     add("--bundle", type=Path, default=BUNDLE, help="The folder of parts. Default: build/cuda-bundle.")
@@ -92,8 +93,10 @@ def main(argv):
     for name in OUTPUTS:
         (args.out / name).unlink(missing_ok=True)
     results = Results(args.out)
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, results.cancel)
     # Each phase has its steps and its share of the time. What it leaves goes to the later ones.
-    phases = [(run_checks, CHECKS, 26), (run_suite, ["suite"], 58), (run_profile, ["profile"], 16)]
+    phases = [(run_checks, CHECKS, 27), (run_suite, ["suite"], 58), (run_profile, ["profile"], 15)]
     phases = [(run, share) for run, names, share in phases if set(names) & set(args.steps)]
     with tempfile.TemporaryDirectory(prefix="antiphon-") as site:
         unpack(args.bundle, Path(site))

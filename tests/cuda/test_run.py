@@ -4,6 +4,7 @@ import json
 import os
 import subprocess
 import sys
+import threading
 
 import psutil
 import pytest
@@ -82,11 +83,19 @@ def test_a_job_that_hangs_or_floods_costs_only_itself(tmp_path, monkeypatch):
     results.run(Job("step", "late", ["true"]), 0)
     results.run(Job("step", "passes", ["echo", "done"]), 600)
     outcomes = [line[:9].strip() for line in (tmp_path / "summary.txt").read_text().splitlines()]
-    assert outcomes == ["TIMED OUT", "FAILED", "NOT RUN", "ok"] and results.failed == 3
+    assert outcomes == ["CUT OFF", "FAILED", "NOT RUN", "ok"] and results.failed == 3
     log = (tmp_path / "step.log").read_text()
     assert len(log) < 200 and log.endswith("[passes] done\n")
     sleeper = int(log.split()[1])
     assert not psutil.pid_exists(sleeper) or psutil.Process(sleeper).status() == psutil.STATUS_ZOMBIE
+
+
+def test_cancelling_stops_the_running_job_and_starts_no_more(tmp_path):
+    results = Results(tmp_path)
+    threading.Timer(0.2, results.cancel).start()
+    for name in ("first", "second"):
+        results.run(Job("step", name, ["sleep", "600"]), 600)
+    assert results.failed == 2 and results.summary[1].startswith("NOT RUN")
 
 
 @pytest.mark.slow

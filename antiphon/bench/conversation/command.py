@@ -7,13 +7,13 @@ from pathlib import Path
 from typing import Any
 
 from antiphon.bench.conversation import figures, search, workload
-from antiphon.bench.conversation.lines import open_door
+from antiphon.bench.conversation.connections import temporary_share
 from antiphon.bench.conversation.runs import Run, Runner
 from antiphon.bench.conversation.workload import Workload
 from antiphon.bench.reports.report import Report, between, positive
-from antiphon.bench.rig import Rig
 from antiphon.bench.scripted_llm import ScriptedLlm
 from antiphon.bench.target import Scheduling, Target
+from antiphon.bench.testbed import Testbed
 from antiphon.engine.interfaces import Pcm
 from antiphon.errors import InvalidInput, Unavailable
 
@@ -76,22 +76,22 @@ def scripted_llm(args: argparse.Namespace) -> ScriptedLlm:
 
 
 async def measure(
-    args: argparse.Namespace, rig: Rig, recorded: Sequence[Pcm] = ()
+    args: argparse.Namespace, testbed: Testbed, recorded: Sequence[Pcm] = ()
 ) -> tuple[Report, list[Run]]:
-    source, speech = ("recorded", recorded) if recorded else await _speech(rig)
+    source, speech = ("recorded", recorded) if recorded else await _speech(testbed)
     load = Workload(args.protocol, speech, args.seconds, args.ramp, args.barge_in, args.timeout)
-    runner, runs, capacities = Runner(rig.generators, load, bool(args.trace)), list[Run](), []
-    made = rig.report("conversation", **_settings(args, rig), speech=source)
+    runner, runs, capacities = Runner(testbed.generators, load, bool(args.trace)), list[Run](), []
+    made = testbed.report("conversation", **_settings(args, testbed), speech=source)
 
-    async with open_door(rig.http, rig.target, args.protocol) as door:
+    async with temporary_share(testbed.http, testbed.target, args.protocol) as share_slug:
         for system in _systems(args):
 
             async def holds(count: int, system: str = system) -> bool:
-                async with await _serving(rig, system) as target:
-                    rig.progress(f"{system}: {count} at once")
-                    engine = rig.own.engine if rig.own and system != USUAL_STACK else None
-                    runs.append(run := await runner.run(system, count, target, door, engine))
-                rig.progress(figures.in_a_line(run))
+                async with await _serving(testbed, system) as target:
+                    testbed.progress(f"{system}: {count} at once")
+                    engine = testbed.own.engine if testbed.own and system != USUAL_STACK else None
+                    runs.append(run := await runner.run(system, count, target, share_slug, engine))
+                testbed.progress(figures.in_a_line(run))
                 return figures.holds(run, args.search or 0)
 
             try:
@@ -114,11 +114,11 @@ async def measure(
     return made, runs
 
 
-async def _speech(rig: Rig) -> tuple[str, Sequence[Pcm]]:
-    if rig.seeded:
+async def _speech(testbed: Testbed) -> tuple[str, Sequence[Pcm]]:
+    if testbed.seeded:
         return "the start-up check's clip", workload.bundled_speech()
-    rig.progress("Making the callers' speech")
-    return "synthesised by the server", await workload.synthesised_speech(rig.http, rig.target)
+    testbed.progress("Making the callers' speech")
+    return "synthesised by the server", await workload.synthesised_speech(testbed.http, testbed.target)
 
 
 def _systems(args: argparse.Namespace) -> list[str]:
@@ -126,18 +126,18 @@ def _systems(args: argparse.Namespace) -> list[str]:
     return [ANTIPHON, *dict.fromkeys(every if args.baselines == [] else args.baselines or ())]
 
 
-async def _serving(rig: Rig, system: str) -> contextlib.AbstractAsyncContextManager[Target]:
-    if rig.own and system == USUAL_STACK:
+async def _serving(testbed: Testbed, system: str) -> contextlib.AbstractAsyncContextManager[Target]:
+    if testbed.own and system == USUAL_STACK:
         # Afresh for each run, since its threads cannot be stopped and a backlog would carry over.
-        return rig.own.usual_stack()
-    if rig.own:
-        await rig.own.schedule(Scheduling(system))
-    return contextlib.nullcontext(rig.target)
+        return testbed.own.usual_stack()
+    if testbed.own:
+        await testbed.own.schedule(Scheduling(system))
+    return contextlib.nullcontext(testbed.target)
 
 
-def _settings(args: argparse.Namespace, rig: Rig) -> dict[str, Any]:
+def _settings(args: argparse.Namespace, testbed: Testbed) -> dict[str, Any]:
     llm: dict[str, Any] = {"llm": "the server's own"}
-    if rig.own or args.llm_port:
+    if testbed.own or args.llm_port:
         llm = {
             "llm": "scripted, from a file" if args.replies else "scripted",
             "first_token_ms": args.llm_first_token_ms,

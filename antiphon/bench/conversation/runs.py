@@ -51,20 +51,24 @@ class Runner:
     tracing: bool
 
     async def run(
-        self, system: str, count: int, target: Target, door: str, engine: EngineClient | None
+        self, system: str, count: int, target: Target, share_slug: str, engine: EngineClient | None
     ) -> Run:
         joins_from = time.monotonic() + _HEAD_START
         counts_from = joins_from + (self.workload.ramp_seconds if count > 1 else 0)
-        plan = Plan(target, door, self.workload, joins_from, counts_from, counts_from + self.workload.seconds)
+        plan = Plan(
+            target, share_slug, self.workload, joins_from, counts_from, counts_from + self.workload.seconds
+        )
         run = Run(system, count, plan)
         watchers = [_show_progress(run), _take_snapshots(run, engine)]
         if engine and self.tracing:
             watchers.append(_collect_batches(run, engine))
         tasks = [asyncio.create_task(watcher) for watcher in watchers]
         try:
-            for heard in await self.generators.share(functools.partial(callers.generate, plan), range(count)):
-                run.turns += heard.turns
-                run.lateness += heard.lateness
+            for measured in await self.generators.share(
+                functools.partial(callers.generate, plan), range(count)
+            ):
+                run.turns += measured.turns
+                run.lateness += measured.lateness
             await tasks[1]
             if engine and self.tracing:
                 await _add_batches(run, engine)

@@ -13,9 +13,10 @@ from antiphon.bench.generators import Generators
 from antiphon.bench.reports import report
 from antiphon.bench.reports.report import Report, positive
 from antiphon.bench.scripted_llm import ScriptedLlm
-from antiphon.bench.target import Launcher, OwnServer, Target
+from antiphon.bench.target import Launcher, OwnServer, Target, WeightsKind
 from antiphon.errors import Unavailable
 
+# Generators import these before the timing begins.
 _WORK = ("antiphon.bench.conversation.callers", "antiphon.bench.speech")
 
 
@@ -28,7 +29,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 @dataclass(frozen=True)
-class Rig:
+class Testbed:
     target: Target
     own: OwnServer | None  # unless the user named a server
     settings: dict[str, Any]
@@ -38,13 +39,13 @@ class Rig:
 
     @property
     def seeded(self) -> bool:
-        return self.settings["weights"] != "real"
+        return self.settings["weights"] != WeightsKind.REAL
 
     def report(self, benchmark: str, **settings: Any) -> Report:
-        """With no tables yet."""
+        """A report with this server's settings, for a benchmark to add its tables to."""
         settings = self.settings | settings | {"generators": self.generators.count}
         made = Report(benchmark, report.environment(self.own.device if self.own else "cpu"), settings)
-        if self.settings["weights"] == "none":
+        if self.settings["weights"] == WeightsKind.STAND_IN:
             made.notes.append(report.STAND_IN_NOTE)
         elif self.own:
             made.tables["start"] = [{"system": "Antiphon", "ready_seconds": self.own.start_seconds}]
@@ -63,17 +64,17 @@ async def assemble(
     processes: int | None = None,
     llm: ScriptedLlm | None = None,
     llm_port: int = 0,
-) -> AsyncIterator[Rig]:
+) -> AsyncIterator[Testbed]:
     async with contextlib.AsyncExitStack() as stack:
         enter = stack.enter_async_context
         pool = await enter(generators.start(processes or generators.usual_count(clients), *_WORK))
         http = await enter(aiohttp.ClientSession())
         llm_url = (await enter((llm or ScriptedLlm()).serve(llm_port))).base_url
         if isinstance(server, Target):
-            yield Rig(server, None, await _describe(http, server), pool, http, progress)
+            yield Testbed(server, None, await _describe(http, server), pool, http, progress)
         else:
             own = await enter(server.start(llm_url, clients, seeded))
-            yield Rig(own.target, own, own.settings, pool, http, progress)
+            yield Testbed(own.target, own, own.settings, pool, http, progress)
 
 
 async def _describe(http: aiohttp.ClientSession, target: Target) -> dict[str, Any]:
@@ -82,4 +83,9 @@ async def _describe(http: aiohttp.ClientSession, target: Target) -> dict[str, An
         models = {kind: "{provider}/{model}".format_map(loaded[kind][0]) for kind in ("stt", "tts")}
     except (LookupError, TypeError):
         raise Unavailable(f"{target.url} lists no models. Is it an Antiphon server?") from None
-    return {"url": target.url, **models, "weights": "real", "raised_limits": "as its operator set them"}
+    return {
+        "url": target.url,
+        **models,
+        "weights": WeightsKind.REAL,
+        "raised_limits": "as its operator set them",
+    }

@@ -48,14 +48,14 @@ class _Event(msgspec.Struct, gc=False):
 _decode = msgspec.json.Decoder(_Event).decode
 
 
-class Line(abc.ABC):
+class Connection(abc.ABC):
     frame_seconds: ClassVar[float]
     _socket: ClientConnection
 
     def __init__(self, lateness: "array[float]") -> None:
-        self.turn = Turn(0, 0)  # what comes is noted here
+        self.turn = Turn(0, 0)  # events are recorded in this
         self.changed = asyncio.Event()  # the reply began or ended
-        self.lost: str | None = None  # why the socket closed
+        self.close_reason: str | None = None  # why the socket closed
         self._lateness = lateness  # of each frame that was sent
         self._ready = False
         self._tasks: list[asyncio.Task[None]] = []
@@ -65,9 +65,9 @@ class Line(abc.ABC):
     def frames(pcm: Pcm) -> list[bytes]:
         """An utterance, ready to send."""
 
-    async def dial(self, http: aiohttp.ClientSession, target: Target, door: str) -> None:
+    async def open(self, http: aiohttp.ClientSession, target: Target, share_slug: str) -> None:
         """Raises Overloaded if the call is refused."""
-        url, hello = await self._address(http, target, door)
+        url, hello = await self._address(http, target, share_slug)
         options: dict[str, Any] = {"compression": None, "proxy": None, "ping_interval": None}
         options |= {"open_timeout": None, "close_timeout": 1, "max_queue": None, "origin": target.origin}
         try:
@@ -77,9 +77,9 @@ class Line(abc.ABC):
         self._tasks.append(asyncio.create_task(self._read()))
         await self._send(**hello)
         while not self._ready:
-            if self.lost:
+            if self.close_reason:
                 busy = self._socket.close_code in _BUSY_CLOSE_CODES
-                raise (Overloaded if busy else Unavailable)(self.turn.error or self.lost)
+                raise (Overloaded if busy else Unavailable)(self.turn.error or self.close_reason)
             await self.changed.wait()
             self.changed.clear()
 
@@ -87,29 +87,31 @@ class Line(abc.ABC):
     async def speak(self, turn: Turn, frames: Sequence[bytes], barging: bool) -> None:
         """Returns at the end of the speech."""
 
-    async def hang_up(self) -> None:
+    async def close(self) -> None:
         for task in self._tasks:
             task.cancel()
         if self._tasks:
             await self._socket.close()
 
     @abc.abstractmethod
-    async def _address(self, http: aiohttp.ClientSession, target: Target, door: str) -> tuple[str, Any]:
+    async def _address(self, http: aiohttp.ClientSession, target: Target, share_slug: str) -> tuple[str, Any]:
         """The socket's URL and first message."""
 
     @abc.abstractmethod
-    def _note(self, event: _Event, now: float) -> None: ...
+    def _record(self, event: _Event, now: float) -> None: ...
 
     async def _read(self) -> None:
         try:
             while True:
                 message = await self._socket.recv(decode=False)
                 now = time.monotonic()
-                self._note(_decode(message), now)
+                self._record(_decode(message), now)
         except ConnectionClosed:
-            self.lost = f"The socket closed with code {self._socket.close_code}. {self._socket.close_reason}"
+            self.close_reason = (
+                f"The socket closed with code {self._socket.close_code}. {self._socket.close_reason}"
+            )
         except ValueError as error:
-            self.lost = f"An event could not be read: {error}"
+            self.close_reason = f"An event could not be read: {error}"
         self.changed.set()
 
     def _play(self, pcm: bytes, now: float) -> None:
@@ -136,13 +138,13 @@ class Line(abc.ABC):
         return now
 
 
-class TicketLine(Line):
+class TicketConnection(Connection):
     frame_seconds = 0.1
     _turn_id = ""
 
     @staticmethod
     def frames(pcm: Pcm) -> list[bytes]:
-        size = round(TicketLine.frame_seconds * LISTEN_RATE)
+        size = round(TicketConnection.frame_seconds * LISTEN_RATE)
         return [pcm[start : start + size].tobytes() for start in range(0, len(pcm), size)]
 
     async def speak(self, turn: Turn, frames: Sequence[bytes], barging: bool) -> None:
@@ -155,12 +157,12 @@ class TicketLine(Line):
         turn.spoke_until = sent_at
         await self._send(type="stop")
 
-    async def _address(self, http: aiohttp.ClientSession, target: Target, door: str) -> tuple[str, Any]:
+    async def _address(self, http: aiohttp.ClientSession, target: Target, share_slug: str) -> tuple[str, Any]:
         body = {"subject": f"bench-{secrets.token_hex(8)}", "origin": target.origin, "config": AGENT}
         ticket = await target.json(http, "POST", "/v1/sessions", body)
         return _socket_url(target, "/v1/conversation"), {"token": ticket["token"]}
 
-    def _note(self, event: _Event, now: float) -> None:
+    def _record(self, event: _Event, now: float) -> None:
         if event.turn != self._turn_id:
             return
         match event.type:
@@ -180,7 +182,7 @@ class TicketLine(Line):
                 self.changed.set()
 
 
-class FrameLine(Line):
+class FrameConnection(Connection):
     """Its microphone is always open, and sends silence between utterances."""
 
     frame_seconds = 0.032  # as the page script sends
@@ -206,8 +208,8 @@ class FrameLine(Line):
         if turn.barge_in == MISSED:
             self._forget_reply()
 
-    async def _address(self, http: aiohttp.ClientSession, target: Target, door: str) -> tuple[str, Any]:
-        return _socket_url(target, f"/share/{door}/voice?page_actions=0"), {"type": "talk_start"}
+    async def _address(self, http: aiohttp.ClientSession, target: Target, share_slug: str) -> tuple[str, Any]:
+        return _socket_url(target, f"/share/{share_slug}/voice?page_actions=0"), {"type": "talk_start"}
 
     async def _run_microphone(self) -> None:
         due, silence = time.monotonic(), _audio_frame(bytes(2 * _FRAME))
@@ -219,7 +221,7 @@ class FrameLine(Line):
                 self.turn.spoke_until = sent_at
                 self._said.set()
 
-    def _note(self, event: _Event, now: float) -> None:
+    def _record(self, event: _Event, now: float) -> None:
         match event.type:
             case "audio":
                 self._play(event.audio, now)
@@ -243,8 +245,8 @@ class FrameLine(Line):
         self.turn.playback, self.turn.final_at, self.turn.done = Playback(), None, False
 
 
-_FRAME = round(FrameLine.frame_seconds * MICROPHONE_RATE)
-LINES: dict[str, type[Line]] = {"ticket": TicketLine, "frames": FrameLine}
+_FRAME = round(FrameConnection.frame_seconds * MICROPHONE_RATE)
+CONNECTIONS: dict[str, type[Connection]] = {"ticket": TicketConnection, "frames": FrameConnection}
 
 
 def _audio_frame(pcm: bytes) -> bytes:
@@ -257,7 +259,7 @@ def _socket_url(target: Target, path: str) -> str:
 
 
 @contextlib.asynccontextmanager
-async def open_door(http: aiohttp.ClientSession, target: Target, protocol: str) -> AsyncIterator[str]:
+async def temporary_share(http: aiohttp.ClientSession, target: Target, protocol: str) -> AsyncIterator[str]:
     """The slug of a share that lasts for the run, which only the frame protocol needs."""
     slug = f"bench-{secrets.token_hex(16)}"
     if protocol != "frames":
