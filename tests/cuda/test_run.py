@@ -9,7 +9,7 @@ import threading
 import psutil
 import pytest
 
-from tests.cuda import bundle, jobs, packages, replay, run
+from tests.cuda import bundle, jobs, packages, replay, run, steps
 from tests.cuda.jobs import Job, Results
 from tests.cuda.paths import ROOT
 
@@ -107,3 +107,23 @@ def test_the_whole_run_gives_every_figure_of_ours(tmp_path):
     assert done.returncode == 0, done.stderr
     rows = json.loads((tmp_path / "suite.json").read_text())["tables"]["headlines"]
     assert [row["measure"] for row in rows if row["figure"] is None and "peer" not in row["measure"]] == []
+
+
+def test_only_a_cuda_test_is_skipped_for_a_missing_model_or_runtime(tmp_path):
+    (tmp_path / "test_example.py").write_text("""
+import pytest, torch
+from tests import support
+torch.cuda.is_available = lambda: True
+@pytest.fixture
+def files():
+    support.host().file("example/model", "weights.bin")
+@pytest.mark.cuda
+def test_skipped_for_files(files): pass
+@pytest.mark.cuda
+def test_skipped_for_a_runtime(): import pocket_tts
+@pytest.mark.cuda
+def test_fails_for_another_package(): import fastapi
+def test_fails_without_the_mark(): import pocket_tts
+""")
+    done = bare_host(tmp_path)(*steps.PYTEST, "-p", "tests.conftest", "-c", "pyproject.toml", tmp_path)
+    assert "2 failed, 2 skipped" in done.stdout and "test_skipped" not in done.stdout, done.stdout
