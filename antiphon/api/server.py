@@ -12,6 +12,7 @@ import uvicorn
 from antiphon.api.app import create_app
 from antiphon.control.services import Services
 from antiphon.control.settings import ApiSettings
+from antiphon.conversation.endings import EndReason
 from antiphon.engine.ipc.client import EngineClient
 from antiphon.models import catalog, text
 
@@ -99,6 +100,6 @@ async def _drain(services: Services) -> None:
         async with asyncio.timeout(services.settings.drain_seconds):
             await services.speech_queue.idle.wait()
             await services.calls.idle.wait()
-    services.calls.stop_all("shutdown")
+    services.calls.stop_all(EndReason.SHUTDOWN)
     with contextlib.suppress(TimeoutError):
         await asyncio.wait_for(services.calls.idle.wait(), CLOSING_SECONDS)

@@ -45,7 +45,7 @@ class Tts(Shape):
         return self.choose([f"{self.provider}/{self.model}"])
 
 
-class Llm(ShapeWithDefaults):
+class LlmConfig(ShapeWithDefaults):
     provider: Literal["openrouter"] = Field("openrouter", description="Stands for the server's LLM backend")
     model: Choice
     temperature: Annotated[float, Field(ge=0), Bound("max_temperature", default="default_temperature")] = (
@@ -104,7 +104,7 @@ class Execution(Shape):
         return self
 
 
-class Tool(Shape):
+class ToolConfig(Shape):
     type: Literal["function"]
     function: Function
     execution: Execution = Execution(type="client")
@@ -137,9 +137,9 @@ class AgentConfig(Shape):
     language: LanguageTag | None = Field(None, description="BCP 47, such as en-GB. By default the voice's")
     stt: Stt = _omitted()
     tts: Tts = _omitted()
-    llm: Llm = _omitted()
+    llm: LlmConfig = _omitted()
     session: SessionLimits = _omitted()
-    tools: Annotated[list[Tool], Bound("tools")] = Field([])
+    tools: Annotated[list[ToolConfig], Bound("tools")] = Field([])
     answer_guards: Annotated[list[AnswerGuard], Bound("answer_guards")] = Field([])
     mcp_servers: Annotated[list[McpServer], Bound("mcp_servers")] = Field([])
 

@@ -79,7 +79,7 @@ def resolve(services: Services, project: Project, config: AgentConfig) -> None:
     for field, url in config.urls().items():
         if (origin := origin_of(url)) not in project.webhook_origins:
             raise Forbidden(f"{field}: {origin} is not one of the project's approved webhook origins.")
-    if (config.tools or config.mcp_servers) and llm.model in services.loaded("llm"):
+    if (config.tools or config.mcp_servers) and not services.llm_client(llm.model).calls_tools:
         raise InvalidInput(
             f"{'tools' if config.tools else 'mcpServers'}: the embedded model {llm.model} cannot call tools. "
             "Start the server with OPENROUTER_API_KEY or --llm-base-url."

@@ -1,15 +1,18 @@
 """What this server has loaded."""
 
+from typing import get_args
+
 from pydantic import Field
 
 from antiphon.audio import SPEAK_RATE
 from antiphon.control.services import Services
 from antiphon.control.sessions import PROTOCOL
 from antiphon.control.shapes import Reply
+from antiphon.conversation.commands import TurnMode
 from antiphon.models import catalog
 
 
-class Recogniser(Reply):
+class SttModel(Reply):
     provider: str
     model: str
 
@@ -40,8 +43,8 @@ class Capabilities(Reply):
 
     protocol: int = PROTOCOL
     transport: list[str] = Field(default=["websocket"])
-    turn_detection: list[str] = Field(default=["manual"], serialization_alias="turnDetection")
-    stt: list[Recogniser]
+    turn_detection: list[str] = Field(default=list(get_args(TurnMode)), serialization_alias="turnDetection")
+    stt: list[SttModel]
     tts: list[VoiceModel]
     llm: list[LanguageModel]
 
@@ -49,9 +52,9 @@ class Capabilities(Reply):
 def capabilities(services: Services) -> Capabilities:
     llm = services.default_llm
     return Capabilities(
-        stt=[Recogniser.model_validate(catalog.MODELS[model_id]) for model_id in services.loaded("stt")],
+        stt=[SttModel.model_validate(catalog.MODELS[model_id]) for model_id in services.loaded("stt")],
         tts=[_describe(catalog.VOICE_MODELS[model_id]) for model_id in services.loaded("tts")],
-        llm=[LanguageModel(model=llm, tools=llm not in services.loaded("llm"))],
+        llm=[LanguageModel(model=llm, tools=services.llm_client(llm).calls_tools)],
     )
 
 

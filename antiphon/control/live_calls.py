@@ -1,43 +1,51 @@
-"""The calls on this worker: keeping their capacity, and learning when they must stop."""
+"""The sessions that are live on this worker: keeping their places, and learning when they must stop."""
 
 import asyncio
 import contextlib
 import time
-from collections.abc import AsyncIterator, Iterable
-from typing import Literal, TypeAlias
+from collections.abc import AsyncIterator, Callable, Collection, Iterable
+from dataclasses import dataclass
 
 from antiphon.control import metrics
 from antiphon.control.limits import Limits
-from antiphon.control.store import sessions
+from antiphon.control.store import public_links, sessions
 from antiphon.control.store.database import Store
+from antiphon.control.store.public_links import LinkKey
+from antiphon.control.usage import Meter
+from antiphon.conversation.endings import EndReason
 from antiphon.engine.ipc.client import EngineClient
 from antiphon.errors import Overloaded, Unavailable
 
-EndReason: TypeAlias = Literal["ended", "revoked", "unavailable", "shutdown"]
+
+@dataclass(frozen=True)
+class _LiveCall:
+    stopped: asyncio.Future[EndReason]
+    link: LinkKey | None
+    meter: Callable[[], None]
 
 
 class LiveCalls:
-    def __init__(self, store: Store, engine: EngineClient, limits: Limits) -> None:
-        self._engine = engine
-        self._store = store
-        self._limits = limits
-        self._ended: dict[str, asyncio.Future[EndReason]] = {}
+    def __init__(self, store: Store, engine: EngineClient, usage: Meter, limits: Limits) -> None:
+        self._store, self._engine, self._usage, self._limits = store, engine, usage, limits
+        self._calls: dict[str, _LiveCall] = {}  # by session
         self._checked_at = time.monotonic()
         self.idle = asyncio.Event()
         self.idle.set()
 
     def __len__(self) -> int:
-        return len(self._ended)
+        return len(self._calls)
 
     @contextlib.asynccontextmanager
-    async def hold(self, session_id: str) -> AsyncIterator[asyncio.Future[EndReason]]:
-        """Keep the session alive, and end it on leaving. The future is set when the call must stop.
+    async def hold(
+        self, session_id: str, link: LinkKey | None = None, meter: Callable[[], None] = lambda: None
+    ) -> AsyncIterator[asyncio.Future[EndReason]]:
+        """Keep the session alive, and end it on leaving. The future is set when its call must stop.
 
-        Raises Overloaded when the engines have no room for it.
+        `meter` is called before each check and at the end. Raises Overloaded when no engine has room.
         """
-        if not self._ended:
+        if not self._calls:
             self._checked_at = time.monotonic()
-        ended = self._ended[session_id] = asyncio.get_running_loop().create_future()
+        call = self._calls[session_id] = _LiveCall(asyncio.get_running_loop().create_future(), link, meter)
         self.idle.clear()
         try:
             async with contextlib.AsyncExitStack() as held:
@@ -47,39 +55,50 @@ class LiveCalls:
                     metrics.REFUSALS.labels("load").inc()
                     raise
                 held.enter_context(metrics.SESSIONS.track_inprogress())
-                yield ended
+                yield call.stopped
         finally:
+            meter()
             await asyncio.shield(self._release(session_id))
 
     def stop(self, session_ids: Iterable[str], reason: EndReason) -> None:
-        for ended in map(self._ended.get, session_ids):
-            if ended and not ended.done():
-                ended.set_result(reason)
+        for call in map(self._calls.get, session_ids):
+            if call and not call.stopped.done():
+                call.stopped.set_result(reason)
 
     def stop_all(self, reason: EndReason) -> None:
-        self.stop(self._ended, reason)
+        self.stop(self._calls, reason)
 
     async def check(self) -> None:
-        """Renew every lease and recheck every call's access, in one transaction."""
-        if not self._ended:
+        """Meter every call up to now, renew its lease, and stop it if it may not go on."""
+        if not (calls := dict(self._calls)):
             return
+        for call in calls.values():
+            call.meter()
         try:
             refused = await self._store.write_unsynced(
-                sessions.renew, list(self._ended), self._limits.lease_seconds
+                sessions.renew, list(calls), self._limits.lease_seconds
             )
         except Unavailable:
             if time.monotonic() - self._checked_at > self._limits.store_grace_seconds:
-                self.stop_all("unavailable")
+                self.stop_all(EndReason.DATABASE_LOST)
             return
         self._checked_at = time.monotonic()
         for session_id, reason in refused.items():
             self.stop([session_id], reason)
+        if links := {call.link for call in calls.values() if call.link}:
+            for link, reason in (await self.refused_links(links)).items():
+                self.stop([session_id for session_id, call in calls.items() if call.link == link], reason)
+
+    async def refused_links(self, links: Collection[LinkKey]) -> dict[LinkKey, EndReason]:
+        """Those of these demos and shares that can take no calls now, and why."""
+        await self._usage.flush()
+        return await self._store.read(public_links.refused, links)
 
     async def _release(self, session_id: str) -> None:
         try:
             with contextlib.suppress(Unavailable):  # then its lease runs out
                 await self._store.write(sessions.end, session_id)
         finally:
-            del self._ended[session_id]
-            if not self._ended:
+            del self._calls[session_id]
+            if not self._calls:
                 self.idle.set()

@@ -26,7 +26,7 @@ start_at_zero(REFUSALS, "load", "limit", "unavailable")
 start_at_zero(_TURNS, *_OUTCOMES.values(), "failed")
 
 
-def record_turn(ended: events.Ended) -> None:
+def record_turn(ended: events.TurnEnded) -> None:
     _TURNS.labels(_OUTCOMES.get(type(ended), "failed")).inc()
     for step in ("stt_final", "first_text", "first_audio", "total"):
         if (milliseconds := getattr(ended.metrics, f"{step}_ms")) is not None:

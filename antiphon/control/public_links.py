@@ -1,4 +1,4 @@
-"""Demos and shares: the doors through which anonymous visitors reach a saved agent."""
+"""Demos and shares: the public links through which anonymous visitors reach a saved agent."""
 
 import contextlib
 import re
@@ -14,7 +14,7 @@ from antiphon.control.errors import NotFound
 from antiphon.control.origins import origin_of
 from antiphon.control.services import Services
 from antiphon.control.shapes import LARGEST_INTEGER, Bound, Line, Reply, Shape, parse
-from antiphon.control.store import doors
+from antiphon.control.store import public_links as links
 from antiphon.errors import InvalidInput
 
 Kind: TypeAlias = Literal["demo", "share"]
@@ -72,7 +72,7 @@ class Demo(Share):
     ] = Field([], description="Empty: any origin")
 
 
-class Door(Demo):
+class PublicLink(Demo):
     kind: Kind
     slug: str
     project_id: str = Field(exclude=True)
@@ -81,57 +81,61 @@ class Door(Demo):
     script_tag: str
 
     @property
-    def name(self) -> str:
-        return f"{self.kind}/{self.slug}"
+    def key(self) -> links.LinkKey:
+        return links.LinkKey(self.kind, self.slug, self.project_id)
+
+    def uses(self, mcp_label: str) -> bool:
+        """Whether visitors may use any tool of that MCP server. If not, it is not even connected to."""
+        return any(f"{name}_".startswith(f"{mcp_label}_") for name in self.tools)
 
 
-class DoorName(Shape):
+class _Slug(Shape):
     slug: Slug
 
 
-class DoorCursor(Shape):
+class _Cursor(Shape):
     after: Slug | None = None
 
 
-class DoorPage(Reply):
-    doors: list[Door]
+class PublicLinkPage(Reply):
+    doors: list[PublicLink]
     next_cursor: str | None = Field(serialization_alias="nextCursor")
 
 
-async def find(services: Services, kind: Kind, slug: str, project_id: str | None = None) -> Door:
-    """Raises NotFound, also for a door that is not that project's."""
+async def find(services: Services, kind: Kind, slug: str, project_id: str | None = None) -> PublicLink:
+    """Raises NotFound, also for a link that is not that project's."""
     if not re.fullmatch(_SLUG, slug):
         raise NotFound(f"There is no such {kind}.")
-    return _from_row(services, await services.store.read(doors.get, kind, slug, project_id))
+    return _from_row(services, await services.store.read(links.get, kind, slug, project_id))
 
 
-async def save(services: Services, caller: Caller, kind: Kind, slug: str, settings: Share) -> Door:
-    parse(DoorName, {"slug": slug}, services.limits)
+async def save(services: Services, caller: Caller, kind: Kind, slug: str, settings: Share) -> PublicLink:
+    parse(_Slug, {"slug": slug}, services.limits)
     project = caller.project
     _check_tools(settings.tools, await agents.load(services, project, settings.agent, settings.version))
-    await services.store.write(doors.save, caller.actor, project.id, kind, slug, settings.model_dump())
+    await services.store.write(links.save, caller.actor, project.id, kind, slug, settings.model_dump())
     return _describe(services, kind, slug, project.id, settings.model_dump())
 
 
 async def remove(services: Services, caller: Caller, kind: Kind, slug: str) -> None:
-    parse(DoorName, {"slug": slug}, services.limits)
-    await services.store.write(doors.remove, caller.actor, caller.project.id, kind, slug)
+    parse(_Slug, {"slug": slug}, services.limits)
+    await services.store.write(links.remove, caller.actor, caller.project.id, kind, slug)
 
 
-async def page(services: Services, caller: Caller, kind: Kind, after: str) -> DoorPage:
-    parse(DoorCursor, {"after": after or None}, services.limits)
+async def page(services: Services, caller: Caller, kind: Kind, after: str) -> PublicLinkPage:
+    parse(_Cursor, {"after": after or None}, services.limits)
     size = services.limits.page_size
-    rows = await services.store.read(doors.page, caller.project.id, kind, after, size + 1)
+    rows = await services.store.read(links.page, caller.project.id, kind, after, size + 1)
     shown = [_from_row(services, row) for row in rows[:size]]
-    return DoorPage(doors=shown, next_cursor=shown[-1].slug if len(rows) > size else None)
+    return PublicLinkPage(doors=shown, next_cursor=shown[-1].slug if len(rows) > size else None)
 
 
-async def of_agent(services: Services, caller: Caller, agent_id: str) -> list[Door]:
+async def of_agent(services: Services, caller: Caller, agent_id: str) -> list[PublicLink]:
     """Its demos, then its shares."""
     await agents.latest(services, caller, agent_id)
     found = []
     for kind in get_args(Kind):
-        rows = await services.store.read(doors.page, caller.project.id, kind, "", None)
+        rows = await services.store.read(links.page, caller.project.id, kind, "", None)
         found += [_from_row(services, row) for row in rows if row.settings["agent"] == agent_id]
     return found
 
@@ -148,15 +152,17 @@ def _check_tools(names: list[str], config: AgentConfig) -> None:
             )
 
 
-def _from_row(services: Services, row: Row[Any]) -> Door:
+def _from_row(services: Services, row: Row[Any]) -> PublicLink:
     return _describe(services, row.kind, row.slug, row.project_id, row.settings)
 
 
-def _describe(services: Services, kind: Kind, slug: str, project_id: str, settings: dict[str, Any]) -> Door:
+def _describe(
+    services: Services, kind: Kind, slug: str, project_id: str, settings: dict[str, Any]
+) -> PublicLink:
     url = services.settings.url
     page_url = f"{url}{PREFIXES[kind]}/{slug}"
     surface = ' data-leadlock-surface="share"' if kind == "share" else ""
-    return Door(
+    return PublicLink(
         **settings,
         kind=kind,
         slug=slug,

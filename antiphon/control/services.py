@@ -1,8 +1,11 @@
-"""What one worker's routes and sockets share, and the chores that run beside them."""
+"""What one worker's routes and sockets share, and the periodic jobs that run beside them."""
 
 import asyncio
 import contextlib
+import functools
 from collections.abc import AsyncIterator, Awaitable, Callable
+
+import aiohttp
 
 from antiphon.control.errors import log_unexpected
 from antiphon.control.live_calls import LiveCalls
@@ -13,6 +16,9 @@ from antiphon.control.store import retention
 from antiphon.control.store.database import Store
 from antiphon.control.usage import Meter
 from antiphon.control.vault import open_vault
+from antiphon.conversation.llm.interface import EmbeddedLlm, LlmClient
+from antiphon.conversation.llm.remote import RemoteLlm, connection_pool
+from antiphon.conversation.tools.outbound import guarded_pool
 from antiphon.engine.ipc.client import EngineClient
 from antiphon.errors import Unavailable
 from antiphon.models.catalog import Kind
@@ -29,12 +35,20 @@ class Services:
         self.engine = engine
         self.store = Store(settings)
         self.vault = open_vault(settings, may_generate=self.store.is_sqlite)
-        self.calls = LiveCalls(self.store, engine, self.limits)
         self.usage = Meter(self.store, self.limits.retention_days)
+        self.calls = LiveCalls(self.store, engine, self.usage, self.limits)
         self.speech_queue = SpeechQueue(self.limits)
         self.upload_queue = SpeechQueue(self.limits)  # apart, so that long files hold up no speech
         self.speech_cache = SpeechCache(settings.data_dir / "speech-cache", self.limits)
         self.draining = False
+
+    @functools.cached_property
+    def llm_pool(self) -> aiohttp.ClientSession:
+        return connection_pool()
+
+    @functools.cached_property
+    def tool_pool(self) -> aiohttp.ClientSession:
+        return guarded_pool(self.settings.webhook_allow_cidr, self.settings.webhook_ca_file)
 
     def loaded(self, kind: Kind) -> list[str]:
         """Model ids, the default first."""
@@ -46,6 +60,10 @@ class Services:
     def default_llm(self) -> str:
         embedded = [] if self.settings.has_remote_llm else self.loaded("llm")
         return next(iter(embedded), self.settings.llm_model or OPENROUTER_MODEL)
+
+    def llm_client(self, model: str) -> type[LlmClient]:
+        """The kind of client that serves an `llm.model`. Its flags say what the model can do."""
+        return EmbeddedLlm if model in self.loaded("llm") else RemoteLlm
 
     def require_ready(self) -> None:
         """For anything that would start work on the engine."""
@@ -59,20 +77,21 @@ class Services:
 
     @contextlib.asynccontextmanager
     async def running(self) -> AsyncIterator[None]:
-        chores = [
-            asyncio.create_task(repeat(self.calls.check, self.limits.access_check_seconds)),
-            asyncio.create_task(repeat(self.usage.flush, USAGE_FLUSH_SECONDS)),
-            asyncio.create_task(repeat(self._clean, self.limits.cleanup_seconds)),
+        jobs = [
+            asyncio.create_task(_repeat(self.calls.check, self.limits.access_check_seconds)),
+            asyncio.create_task(_repeat(self.usage.flush, USAGE_FLUSH_SECONDS)),
+            asyncio.create_task(_repeat(self._clean, self.limits.cleanup_seconds)),
             asyncio.create_task(
-                repeat(lambda: asyncio.to_thread(self.speech_cache.sweep), CACHE_SWEEP_SECONDS)
+                _repeat(lambda: asyncio.to_thread(self.speech_cache.sweep), CACHE_SWEEP_SECONDS)
             ),
         ]
         try:
-            yield
+            async with self.llm_pool, self.tool_pool:
+                yield
         finally:
-            for chore in chores:
-                chore.cancel()
-            await asyncio.gather(*chores, return_exceptions=True)
+            for job in jobs:
+                job.cancel()
+            await asyncio.gather(*jobs, return_exceptions=True)
             await self.usage.flush()
             self.store.close()
 
@@ -81,11 +100,11 @@ class Services:
             await asyncio.sleep(0.1)  # lets other workers have SQLite's write lock
 
 
-async def repeat(chore: Callable[[], Awaitable[None]], seconds: float) -> None:
+async def _repeat(job: Callable[[], Awaitable[None]], seconds: float) -> None:
     while True:
         try:
             with contextlib.suppress(Unavailable):
-                await chore()
+                await job()
         except Exception as error:
             log_unexpected(error)
         await asyncio.sleep(seconds)

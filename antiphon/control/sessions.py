@@ -1,5 +1,7 @@
 """Issuing tickets, exchanging them for calls, and ending sessions."""
 
+import asyncio
+import contextlib
 import time
 import uuid
 from dataclasses import dataclass, field, replace
@@ -11,19 +13,23 @@ from antiphon.control import agents
 from antiphon.control.access import Caller, allowed_concurrency, allowed_origins
 from antiphon.control.agent_config import AgentConfig
 from antiphon.control.errors import Forbidden, Unauthorized
+from antiphon.control.public_links import PublicLink
 from antiphon.control.services import Services
 from antiphon.control.settings import OPENROUTER_URL
 from antiphon.control.shapes import LARGEST_INTEGER, Bound, Line, Reply, Shape
 from antiphon.control.store import projects, sessions
 from antiphon.control.store.projects import Project
 from antiphon.control.vault import LLM_CREDENTIAL, WEBHOOK_SECRET, digest, new_token
-from antiphon.errors import Unavailable
+from antiphon.conversation.endings import EndReason
+from antiphon.conversation.llm.interface import EmbeddedLlm
+from antiphon.errors import AntiphonError, Unavailable
 
 PROTOCOL = 1
 ANONYMOUS_PREFIX = "anonymous:"
 
 Subject = Annotated[Line, Bound("subject_chars")]
 
+_PLAYGROUND_KEY = "rehearsal"  # in a stored ticket's config
 _UNUSABLE_TICKET = "The ticket is invalid, expired or already used."
 
 
@@ -56,7 +62,7 @@ class EndSession(Shape):
     subject: Subject | None = Field(None, description="Refuse unless the session is this user's")
 
 
-class Rehearsal(Shape):
+class PlaygroundOptions(Shape):
     """Makes a session a test from the console, whose tools are mocked."""
 
     mocks: dict[str, Annotated[dict[str, Any], Bound("tool_result_chars")]] = Field(default={})
@@ -73,6 +79,8 @@ class Ticket(Reply):
 
 @dataclass(frozen=True)
 class Llm:
+    """Where a session's LLM is reached."""
+
     model: str
     base_url: str | None  # None: the engine's embedded model
     api_key: str | None = field(repr=False)
@@ -88,11 +96,12 @@ class Session:
     config: AgentConfig
     llm: Llm
     webhook_secret: str  # empty unless the agent calls a webhook or an MCP server
-    rehearsal: Rehearsal | None = None
+    playground: PlaygroundOptions | None = None
+    link: PublicLink | None = None  # that an anonymous visitor came through
 
 
 async def create(
-    services: Services, caller: Caller, request: NewSession, rehearsal: Rehearsal | None = None
+    services: Services, caller: Caller, request: NewSession, playground: PlaygroundOptions | None = None
 ) -> Ticket:
     services.require_ready()
     services.engine.require_room()
@@ -110,7 +119,8 @@ async def create(
         "subject": request.subject,
         "origin": request.origin,
         "ticket_digest": digest(token),
-        "config": session.config.to_json() | ({"rehearsal": rehearsal.model_dump()} if rehearsal else {}),
+        "config": session.config.to_json()
+        | ({_PLAYGROUND_KEY: playground.model_dump()} if playground else {}),
     }
     await _admit(services, caller, row, limits.ticket_seconds)
     url = f"ws{services.settings.url.removeprefix('http')}/v1/conversation"
@@ -130,7 +140,15 @@ async def begin(services: Services, caller: Caller, session_id: str, subject: st
     """Start a session for the key's own holder, without a ticket. Follow with `services.calls.hold`."""
     services.require_ready()
     row = {"id": session_id, "subject": subject, "origin": origin, "started_at": time.time()}
-    await _admit(services, caller, row, services.limits.lease_seconds)
+    admitting = asyncio.create_task(_admit(services, caller, row, services.limits.lease_seconds))
+    try:
+        await asyncio.shield(admitting)
+    except asyncio.CancelledError:
+        # The store would carry on, and keep the place until its lease ran out.
+        with contextlib.suppress(AntiphonError):
+            await admitting
+            await services.store.write(sessions.end, session_id)
+        raise
 
 
 async def _admit(services: Services, caller: Caller, row: dict[str, Any], held_seconds: float) -> None:
@@ -156,17 +174,19 @@ async def redeem(services: Services, token: str, origin: str | None) -> Session:
         raise Unauthorized(_UNUSABLE_TICKET)
     if origin != ticket.origin:
         raise Unauthorized("The socket's Origin is not the one that the ticket was issued for.")
-    rehearsal = ticket.config.pop("rehearsal", None)
+    playground = ticket.config.pop(_PLAYGROUND_KEY, None)
     config = AgentConfig.model_validate(ticket.config)
     session = build(services, projects.from_row(ticket), ticket.session_id, ticket.subject, config)
     if not await services.store.write(sessions.start, session.id, services.limits.lease_seconds):
         raise Unauthorized(_UNUSABLE_TICKET)
-    return replace(session, rehearsal=Rehearsal.model_validate(rehearsal)) if rehearsal else session
+    return (
+        replace(session, playground=PlaygroundOptions.model_validate(playground)) if playground else session
+    )
 
 
 async def end(services: Services, caller: Caller, session_id: str, subject: str | None) -> None:
     await services.store.write(sessions.end_owned, caller.project.id, session_id, subject)
-    services.calls.stop([session_id], "ended")  # on another worker, its next check finds out
+    services.calls.stop([session_id], EndReason.ENDED)  # on another worker, its next check finds out
 
 
 def build(
@@ -179,7 +199,7 @@ def build(
 
 def _llm(services: Services, project: Project, model: str) -> Llm:
     settings = services.settings
-    if model in services.loaded("llm"):
+    if services.llm_client(model) is EmbeddedLlm:
         return Llm(model, None, None)
     if project.llm_credential:
         key = services.vault.open_stored(LLM_CREDENTIAL, project.llm_credential)

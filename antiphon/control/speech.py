@@ -1,7 +1,8 @@
-"""Standalone speech: text in, audio out, with no conversation."""
+"""Speech outside a call, and its metering: text to audio, and audio to text."""
 
 import asyncio
 import contextlib
+import time
 from collections.abc import AsyncGenerator
 from importlib.metadata import version
 from typing import Annotated, Literal
@@ -13,9 +14,10 @@ from antiphon.control.agent_config import Tts
 from antiphon.control.services import Services
 from antiphon.control.shapes import Bound, serialize
 from antiphon.control.speech_cache import Clip
+from antiphon.engine.ipc.messages import Audio
 from antiphon.errors import InvalidInput
 from antiphon.models.catalog import Voice
-from antiphon.models.text.narration import narrate
+from antiphon.models.text.narration import Narration
 
 BYTES_PER_SECOND = 2 * audio.SPEAK_RATE
 _RELEASE = version("antiphon")  # a later one may say the same text better
@@ -34,17 +36,53 @@ class SpeechRequest(Tts):
         return text
 
 
+class MeteredNarration(Narration):
+    """Counts its audio toward a project's usage."""
+
+    def __init__(self, services: Services, project_id: str, voice: Voice, *, live: bool) -> None:
+        super().__init__(services.engine, voice, live=live)
+        self._usage, self._project_id = services.usage, project_id
+
+    async def __anext__(self) -> Audio:
+        chunk = await super().__anext__()
+        self._usage.add(self._project_id, output_seconds=len(chunk.pcm) / BYTES_PER_SECOND)
+        return chunk
+
+
+class InputMeter:
+    """Counts the audio of one transcription toward a project's usage, and holds it to the limits."""
+
+    def __init__(self, services: Services, project_id: str, *, live: bool = False) -> None:
+        self.seconds = 0.0
+        self._services, self._project_id, self._live = services, project_id, live
+        self._began_at = time.monotonic()
+
+    def add(self, seconds: float) -> None:
+        limits = self._services.limits
+        self.seconds += seconds
+        if round(self.seconds, 6) > limits.transcription_seconds:
+            raise InvalidInput(f"audio: a call can hold at most {limits.transcription_seconds:g} seconds.")
+        # Live work goes ahead of everything else, which a recording has no claim to.
+        if self._live and self.seconds > time.monotonic() - self._began_at + limits.burst_seconds:
+            raise InvalidInput(
+                f"audio: over {limits.burst_seconds:g} s ahead of real time. Turn live off for a recording."
+            )
+        self._services.usage.add(self._project_id, input_seconds=seconds)
+
+
 async def stream(services: Services, project_id: str, voice: Voice, text: str) -> AsyncGenerator[bytes, None]:
     """PCM at SPEAK_RATE, once it is the request's turn. Closing the generator cancels the work."""
     services.require_ready()
-    chunks = narrate(services.engine, voice, text)
-    async with services.speech_queue.turn(project_id), contextlib.aclosing(chunks):
-        async for chunk in chunks:
-            yield chunk
+    async with services.speech_queue.turn(project_id):
+        with contextlib.closing(MeteredNarration(services, project_id, voice, live=False)) as narration:
+            narration.write(text)
+            narration.finish()
+            async for chunk in narration:
+                yield chunk.pcm
 
 
 async def synthesize(services: Services, project_id: str, request: SpeechRequest) -> tuple[Clip, bool]:
-    """The clip, and whether it came from the cache."""
+    """The clip, and whether it came from the cache. A cached one adds nothing to usage."""
     voice = request.choose(services.loaded("tts"))
     key = serialize([_RELEASE, voice.spec.id, voice.name, voice.speed, request.format, request.text])
     if request.cache and (cached := await asyncio.to_thread(services.speech_cache.get, project_id, key)):

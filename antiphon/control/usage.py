@@ -3,13 +3,16 @@
 import asyncio
 import time
 from collections import defaultdict
+from collections.abc import Callable
 from datetime import date
 
 from pydantic import Field
 
+from antiphon.control import metrics
 from antiphon.control.shapes import Reply
 from antiphon.control.store import usage
 from antiphon.control.store.database import Store
+from antiphon.conversation import events
 from antiphon.errors import Unavailable
 
 
@@ -36,6 +39,35 @@ class Meter:
     def add(self, project_id: str, **amounts: float) -> None:
         """`amounts` are named as in DailyUsage."""
         self._add((project_id, usage.day_of(time.time())), amounts)
+
+    def add_event(self, project_id: str, event: events.Event) -> None:
+        """Count what an event of a call stands for, here and in the Prometheus series."""
+        if isinstance(event, events.SpeechCommitted):
+            self.add(project_id, input_seconds=event.seconds)
+        elif isinstance(event, events.TurnEnded):
+            metrics.record_turn(event)
+            turn, failed = event.metrics, isinstance(event, events.Failed)
+            self.add(
+                project_id,
+                turns=int(failed or turn.total_ms is not None),  # an abandoned recording is no turn
+                input_seconds=turn.input_seconds,
+                output_seconds=turn.output_seconds,
+                llm_requests=turn.llm_requests,
+                tool_calls=turn.tool_calls,
+                failures=int(failed),
+            )
+
+    def hands_free_meter(self, project_id: str, seconds: Callable[[], float]) -> Callable[[], None]:
+        """A function that counts what a call's running total of hands-free `seconds` has grown by."""
+        counted = 0.0
+
+        def meter() -> None:
+            nonlocal counted
+            if (total := seconds()) > counted:
+                self.add(project_id, handsfree_seconds=total - counted)
+                counted = total
+
+        return meter
 
     async def daily(self, project_id: str) -> list[DailyUsage]:
         """Newest first. What other workers have metered shows after their next flush."""

@@ -1,16 +1,16 @@
 """A caller's turns, one at a time, and the history between them."""
 
 import asyncio
-import time
-from collections.abc import Callable, Mapping
+import uuid
+from collections import deque
+from collections.abc import Mapping
 from typing import Any
 
-from antiphon.conversation import events
-from antiphon.conversation.agent import Agent, Voicing
+from antiphon.conversation.agent import Agent
 from antiphon.conversation.llm.history import History
-from antiphon.conversation.llm.interface import Llm
-from antiphon.conversation.turn import Turn
-from antiphon.engine.ipc.client import EngineClient
+from antiphon.conversation.turn import Emit, Environment, Turn
+
+_RECENT_TURNS = 4  # a client's report of what it played can come after the next turn has begun
 
 
 class Conversation:
@@ -19,80 +19,68 @@ class Conversation:
     Call `interrupt` when the caller leaves. It frees all that a turn holds.
     """
 
-    def __init__(
-        self, agent: Agent, engine: EngineClient, llm: Llm, emit: Callable[[events.Event], None]
-    ) -> None:
-        self._agent = agent
-        self._engine = engine
-        self._llm = llm
+    def __init__(self, agent: Agent, env: Environment, emit: Emit) -> None:
+        self.agent, self.env = agent, env
+        self.history = History()
+        self.context: Mapping[str, Any] = {}  # for turns that bring none of their own
+        self.turn: Turn | None = None  # the latest, until it is interrupted
+        self._recent: deque[Turn] = deque(maxlen=_RECENT_TURNS)
         self._emit = emit
-        self._history = History()
-        self._turn: Turn | None = None
 
     @property
-    def recording(self) -> bool:
-        return self._turn is not None and self._turn.recording
+    def turn_id(self) -> str:
+        return self._recent[-1].id if self._recent else ""
+
+    @property
+    def recording(self) -> Turn | None:
+        return self.turn if self.turn and self.turn.recording else None
 
     @property
     def replying(self) -> bool:
         """From a turn's submission until its end."""
-        return self._turn is not None and not (self._turn.recording or self._turn.ended)
-
-    @property
-    def metrics(self) -> events.Metrics:
-        """The current turn's, so far."""
-        return self._turn.metrics if self._turn else events.Metrics()
+        return self.turn is not None and not (self.turn.recording or self.turn.ended)
 
     @property
     def plays_until(self) -> float:
-        """When, on the monotonic clock, the audio sent so far will have played."""
-        return self._turn.plays_until if self._turn else 0.0
+        """When the audio sent so far will have played."""
+        return self.turn.playback.ends_at if self.turn else 0.0
 
-    def listen(self, turn_id: str, voicing: Voicing | None = None) -> None:
-        """Begin a spoken turn. A reply that is still being sent is interrupted."""
-        self._begin(turn_id, voicing).listen()
+    @property
+    def agent_busy(self) -> bool:
+        return self.replying or self.env.clock() < self.plays_until
 
-    def hear(self, pcm: bytes) -> None:
-        """PCM16 at LISTEN_RATE, in whole samples. Ignored unless `recording`."""
-        if self._turn and self._turn.recording:
-            self._turn.hear(pcm)
-
-    def submit(self, context: Mapping[str, Any]) -> None:
-        """End the recording and reply."""
-        if self._turn and self._turn.recording:
-            self._turn.submit(context)
+    def begin(self, turn_id: str, agent: Agent) -> Turn:
+        """A reply that is still being sent is interrupted. One that was sent whole is remembered whole."""
+        if self.turn and not self.turn.ended:
+            self.interrupt()
+        self.turn = Turn(turn_id, agent, self.history, self.env, self._emit)
+        self._recent.append(self.turn)
+        return self.turn
 
     def reply_to(
-        self, turn_id: str, text: str, context: Mapping[str, Any], tool_gate: asyncio.Event | None = None
+        self, text: str, context: Mapping[str, Any] | None = None, tools_may_run: asyncio.Event | None = None
     ) -> None:
-        """Take a turn whose words are already known. No tool runs before `tool_gate` is set."""
-        self._begin(turn_id, None).submit(context, text, tool_gate)
+        """Take a turn whose words are already known."""
+        turn = self.begin(str(uuid.uuid4()), self.agent)
+        turn.submit(self.context if context is None else context, text, tools_may_run)
 
     def interrupt(self) -> None:
         """The caller has stopped listening: end the turn, and remember only what had been played."""
-        if turn := self._turn:
-            self._turn = None
-            now = time.monotonic()
-            if not turn.ended or now < turn.plays_until:
-                turn.keep_heard(now)
+        if turn := self.turn:
+            self.turn, now = None, self.env.clock()
+            if not turn.ended or now < turn.playback.ends_at:
+                turn.keep_heard(turn.playback.seconds_played(now))
             turn.cancel()
-            self._remember(turn)
 
     def retract(self) -> None:
         """The caller had not finished: end the turn and forget it, to be taken again whole."""
-        if turn := self._turn:
-            self._turn = None
-            turn.cancel()
-
-    def _begin(self, turn_id: str, voicing: Voicing | None) -> Turn:
-        if self._turn and self._turn.ended:
-            self._remember(self._turn)
-        else:
+        if turn := self.turn:
             self.interrupt()
-        voicing = voicing or self._agent.voicing
-        self._turn = Turn(turn_id, self._agent, voicing, self._engine, self._llm, self._history, self._emit)
-        return self._turn
+            self.history.replace([each for each in self.history if each is not turn.exchange])
 
-    def _remember(self, turn: Turn) -> None:
-        if turn.exchange:
-            self._history.add(turn.exchange)
+    def played(self, turn_id: str, seconds: float, stopped: bool) -> None:
+        """Take the client's word on how much of a turn has played, in place of the estimate."""
+        if turn := next((each for each in reversed(self._recent) if each.id == turn_id), None):
+            turn.playback.report(seconds, self.env.clock())
+            if stopped:
+                turn.keep_heard(seconds)

@@ -1,10 +1,10 @@
-"""What a conversation tells its protocol. Each turn ends with exactly one Ended, and nothing follows it."""
+"""What a call tells its protocol. A turn ends with exactly one TurnEnded."""
 
 from typing import Any
 
-from msgspec import Struct
+from msgspec import Struct, structs
 
-from antiphon.conversation.agent import ToolRequest
+from antiphon.conversation.tools.interface import ToolRequest
 
 
 class Metrics(Struct):
@@ -18,9 +18,28 @@ class Metrics(Struct):
     llm_requests: int = 0
     tool_calls: int = 0
 
+    def rounded(self) -> dict[str, float]:
+        """As clients are shown them, without the steps that were not reached."""
+        known = {name: value for name, value in structs.asdict(self).items() if value is not None}
+        return {name: round(value, 1 if name.endswith("_ms") else 3) for name, value in known.items()}
+
 
 class Event(Struct, gc=False):
-    turn: str
+    turn: str  # the id of the turn that it belongs to, or else of the latest. Empty before the first
+
+
+class Ready(Event):
+    """Turns may begin."""
+
+
+class Listening(Event):
+    """The recording that Start asked for has begun."""
+
+
+class SpeechCommitted(Event):
+    """Turn detection has sent the caller's speech to the recogniser."""
+
+    seconds: float
 
 
 class Transcript(Event):
@@ -33,7 +52,7 @@ class Text(Event):
 
 
 class Audio(Event):
-    pcm: memoryview  # PCM16 at SPEAK_RATE, in whole samples
+    data: memoryview  # in the transport's output format, in whole samples
 
 
 class ToolStarted(Event):
@@ -46,21 +65,41 @@ class ToolFinished(Event):
     success: bool
 
 
-class Ended(Event):
-    metrics: Metrics
+class Interrupted(Event):
+    """With automatic turns: the client must stop playing, and drop the audio that it has queued."""
 
 
-class Done(Ended):
-    """All of the reply has been sent. Some of it may still be playing."""
+class Refused(Event):
+    """A command could not be carried out. The call goes on."""
+
+    message: str
 
 
-class Cancelled(Ended):
+class CancelConfirmed(Event):
+    """Answers Cancel, once the turn's tool calls have been withdrawn."""
+
+
+class Pong(Event):
     pass
 
 
-class NoSpeech(Ended):
+class TurnEnded(Event):
+    metrics: Metrics
+
+
+class Done(TurnEnded):
+    """All of the reply has been sent. Some of it may still be playing."""
+
+
+class Cancelled(TurnEnded):
+    pass
+
+
+class Failed(TurnEnded):
+    message: str  # fit to show to the caller
+
+
+class NoSpeech(Failed):
     """The recording held no words, so the LLM was not asked."""
 
-
-class Failed(Ended):
-    message: str  # fit to show to the caller
+    message: str = "No speech was recognised in the recording."

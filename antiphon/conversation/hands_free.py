@@ -1,132 +1,136 @@
-"""A conversation with nothing to press: carries out what the turn taker makes of the caller's audio."""
+"""Automatic turns: gives the caller's audio to the turn taker, and carries out its moves."""
 
 import asyncio
 import contextlib
-import time
+import logging
 import uuid
-from collections.abc import Callable, Coroutine, Iterable, Mapping
+from collections.abc import Callable, Coroutine, Iterable
 from typing import Any
 
+from antiphon.audio import LISTEN_RATE
 from antiphon.conversation import events
 from antiphon.conversation.conversation import Conversation
-from antiphon.conversation.turn_detection.ear import KEPT, MICROPHONE_RATE, Ear
+from antiphon.conversation.transport import SPEAK_FORMAT, Converter
+from antiphon.conversation.turn import Emit
+from antiphon.conversation.turn_detection.input_audio import KEPT_WINDOWS, InputAudio
 from antiphon.conversation.turn_detection.turn_taking import WINDOW_SECONDS, Move, Pacing, TurnTaker
 from antiphon.conversation.turn_detection.utterance import Utterance
-from antiphon.engine.ipc.client import EngineClient
-from antiphon.engine.transcripts import SttOptions
 from antiphon.errors import AntiphonError
+from antiphon.tasks import BackgroundTasks
+
+log = logging.getLogger(__name__)
 
 # A client whose audio is this late is taken to be silent, or its turn would never end.
 STALL_SECONDS = 1.0
-CARRY_ON = "(A noise cut you off, and the caller said nothing. Go on from where you stopped.)"
-
-Emit = Callable[[events.Event], None]
-
-
-class Interrupted(events.Event):
-    """The caller must stop playing what was sent."""
-
-
-class Heard(events.Event):
-    seconds: float  # of audio that went to the recogniser
+RESUME_PROMPT = "(A noise cut you off, and the caller said nothing. Go on from where you stopped.)"
 
 
 class HandsFree:
-    """A reply's audio goes out at once, after a partial transcript. Other events wait until it settles."""
+    """A reply begins while the caller may still go on, which would retract it.
+
+    Its audio goes out at once, after a partial transcript. Its other events are held until it is settled.
+    """
 
     def __init__(
-        self,
-        engine: EngineClient,
-        converse: Callable[[Emit], Conversation],
-        emit: Emit,
-        stt_model: str,
-        stt_options: SttOptions,
-        max_utterance_seconds: float,
+        self, conversation: Conversation, emit: Emit, observe: Emit, fail: Callable[[BaseException], None]
     ) -> None:
-        self.context: Mapping[str, Any] = {}
-        self._engine, self._emit = engine, emit
-        self._turn_model = next((model.id for model in engine.models if model.kind == "turn"), None)
-        self._conversation = converse(self._forward)
-        self._ear = Ear()
-        self._taker = TurnTaker(Pacing(), max_utterance_seconds)
-        self._detecting = engine.detect()
-        self._asked = self._metered = 0  # windows sent to be scored, and reported as Heard
-        self._audio_until = self._replied_at = time.monotonic()
-        self._tasks = asyncio.TaskGroup()
-        self._awaiting: asyncio.Task[None] | None = None  # a verdict, or words
-        self._utterance = Utterance(engine, stt_model, stt_options, self._ear)
-        self._turn = ""
-        self._earlier = self._words = ""  # of the turn: before its last utterance, and in that
+        """`emit` and `observe` are the call's. `fail` is told if the engine cannot go on listening."""
+        self._conversation, self._emit, self._observe = conversation, emit, observe
+        self._engine, self._clock = conversation.env.engine, conversation.env.clock
+        self._turn_model = next((model.id for model in self._engine.models if model.kind == "turn"), None)
+        self._detecting = self._engine.detect()
+        self._input = InputAudio()
+        self._played = Converter(conversation.env.transport.output, SPEAK_FORMAT, low_delay=True)
+        self._taker = TurnTaker(Pacing(), conversation.agent.max_utterance_seconds)
+        self._utterance = Utterance(self._engine, self._input)
+        self._sent_to_detector = self._committed = 0  # windows
+        self._audio_until = self._replied_at = self._clock()
+        self._words = ""  # of the latest utterance
+        self._retracted_words = ""  # of the turn that this utterance continues
         self._answered = ""  # the words that the reply is to
-        self._held: list[events.Event] | None = None
+        self._held: list[events.Event] | None = None  # None when no reply can be retracted
         self._tools_may_run = asyncio.Event()
+        self._request = BackgroundTasks(fail)  # the one for a verdict or a transcript
+        self._tasks = BackgroundTasks(fail)
+        self._tasks.start(self._follow_activity())
+        self._tasks.start(self._fill_stalls())
 
     @property
-    def busy_until(self) -> float:
-        """When, on the monotonic clock, either side last spoke or will have finished."""
-        busy = self._conversation.replying or self._taker.callers_turn
-        return max(time.monotonic() if busy else self._replied_at, self._conversation.plays_until)
+    def active_at(self) -> float:
+        """When the caller last had the turn."""
+        return self._clock() if self._taker.callers_turn else self._replied_at
 
     def hear(self, pcm: bytes) -> None:
-        """PCM16 at MICROPHONE_RATE, cut anywhere."""
-        self._audio_until = time.monotonic() + min(len(pcm) / 2 / MICROPHONE_RATE, STALL_SECONDS)
-        self._ear.hear(pcm)
+        """PCM16 at LISTEN_RATE."""
+        self._audio_until = self._clock() + min(len(pcm) / 2 / LISTEN_RATE, STALL_SECONDS)
+        self._input.append(pcm)
         self._score()
 
-    async def run(self) -> None:
-        """Until it is cancelled. Raises an AntiphonError if the engine cannot go on listening."""
-        try:
-            async with self._tasks:
-                self._tasks.create_task(self._fill_stalls())
-                async for activity in self._detecting:
-                    for window in self._ear.describe(activity.scores, self._agent_busy):
-                        self._make(self._taker.hear(window, self._agent_busy))
-                    if self._taker.listening:
-                        self._utterance.feed(self._taker.now)
-                    self._score()
-        except ExceptionGroup as errors:
-            raise errors.exceptions[0] from None
+    def forward(self, event: events.Event) -> None:
+        """Take an event of the conversation."""
+        if isinstance(event, events.ToolStarted):
+            self.settle()  # what has been done cannot be forgotten
+        if isinstance(event, events.Audio):
+            self._input.echo.play(memoryview(self._played.convert(event.data)), self._input.end)
+        elif self._held is not None:
+            self._held.append(event)
+            return
+        self._emit(event)
+
+    def settle(self) -> None:
+        """Make the reply final, if it could still be retracted."""
+        self._make(self._taker.settle())
+
+    def interrupt(self) -> None:
+        """Stop the agent for a reason other than the caller's voice."""
+        self.settle()
+        if self._conversation.agent_busy:
+            self._make([Move.INTERRUPT])
 
     def close(self) -> None:
-        self._detecting.cancel()
-        self._utterance.cancel()
-        self._conversation.interrupt()
+        for part in (self._tasks, self._request, self._detecting, self._utterance):
+            part.cancel()
 
-    @property
-    def _agent_busy(self) -> bool:
-        return self._conversation.replying or time.monotonic() < self._conversation.plays_until
+    async def _follow_activity(self) -> None:
+        conversation = self._conversation
+        async for activity in self._detecting:
+            for window in self._input.describe(activity.scores, conversation.agent_busy):
+                self._make(self._taker.hear(window, conversation.agent_busy))
+            if self._taker.listening:
+                self._utterance.feed(self._taker.now)
+            self._score()
 
     def _score(self) -> None:
-        heard = self._ear.heard
-        if self._asked == self._taker.now and heard >= self._taker.due:
-            self._detecting.feed(self._ear.audio(self._asked, heard))
-            self._asked = heard
+        end = self._input.end
+        if self._sent_to_detector == self._taker.now and end >= self._taker.due:
+            self._detecting.feed(self._input.audio(self._sent_to_detector, end))
+            self._sent_to_detector = end
 
     async def _fill_stalls(self) -> None:
         while True:
-            await asyncio.sleep(max(self._audio_until + STALL_SECONDS - time.monotonic(), 0))
+            await asyncio.sleep(max(self._audio_until + STALL_SECONDS - self._clock(), 0))
             await asyncio.sleep(0.05)  # if it is this worker that stalled, the audio is about to be read
-            if time.monotonic() >= self._audio_until + STALL_SECONDS:
-                self.hear(bytes(2 * round(STALL_SECONDS * MICROPHONE_RATE)))
+            if self._clock() >= self._audio_until + STALL_SECONDS:
+                self.hear(bytes(2 * round(STALL_SECONDS * LISTEN_RATE)))
                 self._audio_until -= STALL_SECONDS
 
     def _make(self, moves: Iterable[Move]) -> None:
-        taker = self._taker
+        taker, conversation = self._taker, self._conversation
         for move in moves:
             match move:
                 case Move.LISTEN:
-                    self._utterance.begin(taker.start)
-                    self._earlier = "" if self._held is None else self._answered
-                    self._metered = taker.start
+                    self._utterance.begin(taker.start, conversation.agent)
+                    self._retracted_words = "" if self._held is None else self._answered
+                    self._committed = taker.start
                 case Move.JUDGE:
-                    self._await(self._judge(taker.now))
+                    self._replace_request(self._judge(taker.now))
                 case Move.COMMIT:
                     self._utterance.finish(taker.now)
-                    self._emit(Heard(self._turn, (taker.now - self._metered) * WINDOW_SECONDS))
-                    self._metered = taker.now
-                    self._await(self._transcribe())
+                    seconds, self._committed = (taker.now - self._committed) * WINDOW_SECONDS, taker.now
+                    self._announce(events.SpeechCommitted(conversation.turn_id, seconds))
+                    self._replace_request(self._transcribe())
                 case Move.REOPEN:
-                    self._await(None)
+                    self._request.cancel()
                     self._utterance.reopen(taker.now)
                 case Move.DROP:
                     self._utterance.cancel()
@@ -135,62 +139,54 @@ class HandsFree:
                 case Move.RELEASE:
                     self._tools_may_run.set()
                 case Move.SETTLE:
-                    self._settle()
+                    held, self._held, self._retracted_words = self._held or [], None, ""
+                    for event in held:
+                        self._emit(event)
                 case Move.RETRACT:
-                    self._retract()
+                    was_audible = conversation.plays_until > 0
+                    conversation.retract()
+                    self._held = None
+                    if was_audible:
+                        self._stop_playback()
                 case Move.INTERRUPT:
-                    self._conversation.interrupt()
-                    self._hush()
+                    conversation.interrupt()
+                    self._stop_playback()
 
-    def _await(self, answer: Coroutine[Any, Any, None] | None) -> None:
-        if self._awaiting:
-            self._awaiting.cancel()
-        self._awaiting = self._tasks.create_task(answer) if answer else None
+    def _replace_request(self, request: Coroutine[Any, Any, None]) -> None:
+        self._request.cancel()
+        self._request.start(request)
 
     async def _judge(self, now: int) -> None:
         finished = None
         if self._turn_model:
-            pcm = self._ear.audio(max(self._taker.start, now - KEPT), now)
+            pcm = self._input.audio(max(self._taker.start, now - KEPT_WINDOWS), now)
             with contextlib.suppress(AntiphonError), self._engine.judge(self._turn_model, pcm) as verdicts:
                 finished = verdict.finished if (verdict := await anext(verdicts, None)) else None
         self._make(self._taker.judged(now, finished))
 
     async def _transcribe(self) -> None:
-        self._words = await self._utterance.words()
-        self._make(self._taker.transcribed(self._words, self._agent_busy))
+        try:
+            self._words = await self._utterance.words()
+        except AntiphonError as error:
+            log.warning("An utterance was not transcribed: %s", error)
+            self._words = ""
+            if self._taker.callers_turn:  # otherwise it was a short sound over a reply, which goes on
+                self._announce(events.Failed(str(uuid.uuid4()), events.Metrics(), str(error)))
+        self._make(self._taker.transcribed(self._words, self._conversation.agent_busy))
 
     def _reply(self) -> None:
-        self._answered = f"{self._earlier} {self._words}".strip()
-        self._held, self._tools_may_run, self._replied_at = [], asyncio.Event(), time.monotonic()
-        self._turn = str(uuid.uuid4())
-        self._conversation.reply_to(self._turn, self._answered or CARRY_ON, self.context, self._tools_may_run)
+        self._answered = f"{self._retracted_words} {self._words}".strip()
+        self._held, self._tools_may_run, self._replied_at = [], asyncio.Event(), self._clock()
+        self._conversation.reply_to(self._answered or RESUME_PROMPT, None, self._tools_may_run)
         if self._answered:
-            self._emit(events.Transcript(self._turn, self._answered, False))
+            self._emit(events.Transcript(self._conversation.turn_id, self._answered, False))
         else:
-            self._held.clear()  # its transcript, which the caller never said
+            self._held.clear()  # the transcript of RESUME_PROMPT, which the caller never said
 
-    def _settle(self) -> None:
-        held, self._held, self._earlier = self._held or [], None, ""
-        for event in held:
-            self._emit(event)
+    def _stop_playback(self) -> None:
+        self._input.echo.stop(self._input.end)
+        self._announce(events.Interrupted(self._conversation.turn_id))
 
-    def _retract(self) -> None:
-        was_audible = self._conversation.plays_until > 0
-        self._conversation.retract()
-        self._held = None
-        if was_audible:
-            self._hush()
-
-    def _hush(self) -> None:
-        self._ear.echo.stop(self._ear.heard)
-        self._emit(Interrupted(self._turn))
-
-    def _forward(self, event: events.Event) -> None:
-        if isinstance(event, events.ToolStarted):
-            self._make(self._taker.settle())  # what has been done cannot be forgotten
-        if isinstance(event, events.Audio):
-            self._ear.echo.play(event.pcm, self._ear.heard)
-        elif self._held is not None:
-            self._held.append(event)
-            return
+    def _announce(self, event: events.Event) -> None:
         self._emit(event)
+        self._observe(event)

@@ -1,38 +1,41 @@
-"""Works out how much of a reply the caller has heard, taking audio to play as soon as it can."""
+"""Works out how much of a reply the caller has heard."""
 
 import re
-from dataclasses import dataclass, field
+from collections.abc import Sequence
 
 from antiphon.audio import SPEAK_RATE
 
 
-@dataclass
-class _Span:
-    start: int  # of the piece's text in the reply, in characters
-    text: str
-    chunks: list[tuple[float, float]] = field(default_factory=list)  # when each begins to play, its seconds
-
-
 class Playback:
-    def __init__(self) -> None:
-        self.ends_at = 0.0  # when the audio sent so far will have played
-        self._spans: list[_Span] = []
+    """Audio is taken to play as soon as it can, unless the client reports otherwise."""
 
-    def add_piece(self, start: int, text: str) -> None:
-        self._spans.append(_Span(start, text))
+    def __init__(self) -> None:
+        self.seconds = 0.0  # of the audio sent so far
+        self.ends_at = 0.0  # when all of it will have played
+        self._speech: dict[int, tuple[float, float]] = {}  # by piece: where in the audio it starts and ends
 
     def add_audio(self, piece: int, pcm: bytes, now: float) -> None:
-        begins, seconds = max(now, self.ends_at), len(pcm) / 2 / SPEAK_RATE
+        start, seconds = self.seconds, len(pcm) / 2 / SPEAK_RATE
+        self.seconds += seconds
+        self.ends_at = max(now, self.ends_at) + seconds
         if pcm != bytes(len(pcm)):  # the pause after a piece holds none of its words
-            self._spans[piece].chunks.append((begins, seconds))
-        self.ends_at = begins + seconds
+            self._speech[piece] = self._speech.get(piece, (start,))[0], self.seconds
 
-    def characters_heard(self, now: float) -> int:
-        """Within a piece, speech is taken to be even, and a word counts once half of it has played."""
-        for span in reversed(self._spans):
-            played = sum(min(max(now - begins, 0), seconds) for begins, seconds in span.chunks)
-            if played:
-                reached = len(span.text) * played / sum(seconds for _, seconds in span.chunks)
-                words = re.finditer(r"\S+", span.text)
-                return span.start + max((w.end() for w in words if sum(w.span()) / 2 <= reached), default=0)
+    def report(self, seconds_played: float, now: float) -> None:
+        self.ends_at = now + self.seconds - min(max(seconds_played, 0), self.seconds)
+
+    def seconds_played(self, now: float) -> float:
+        return self.seconds - max(self.ends_at - now, 0)
+
+    def characters_heard(self, pieces: Sequence[tuple[int, str]], seconds_played: float) -> int:
+        """`pieces` holds the text of each, after its offset in the reply.
+
+        Within a piece, speech is taken to be even, and a word counts once half of it has played.
+        """
+        for piece, (start, end) in reversed(self._speech.items()):
+            if seconds_played > start:
+                offset, text = pieces[piece]
+                reached = len(text) * (seconds_played - start) / (end - start)
+                words = re.finditer(r"\S+", text)
+                return offset + max((w.end() for w in words if sum(w.span()) / 2 <= reached), default=0)
         return 0

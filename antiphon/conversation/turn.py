@@ -4,73 +4,70 @@ import asyncio
 import functools
 import logging
 import math
-import time
-from collections.abc import Callable, Coroutine, Mapping
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
 from typing import Any
 
-from antiphon.audio import LISTEN_RATE, SPEAK_RATE
+from antiphon.audio import LISTEN_RATE
 from antiphon.conversation import events
-from antiphon.conversation.agent import Agent, Voicing
+from antiphon.conversation.agent import Agent
 from antiphon.conversation.llm import rounds
 from antiphon.conversation.llm.history import Exchange, History
-from antiphon.conversation.llm.interface import Llm
 from antiphon.conversation.llm.prompt import Prompter
-from antiphon.conversation.speaker import Speaker
-from antiphon.conversation.tools.toolbox import Toolbox
+from antiphon.conversation.playback import Playback
+from antiphon.conversation.timer import Clock, Timer
+from antiphon.conversation.tools.runner import ToolRunner
+from antiphon.conversation.transport import SPEAK_FORMAT, Converter, Transport
 from antiphon.engine.ipc.client import EngineClient, Listening
 from antiphon.errors import AntiphonError, place_of
+from antiphon.models.text.narration import Narration
+from antiphon.tasks import BackgroundTasks
 
 log = logging.getLogger(__name__)
 
+Emit = Callable[[events.Event], None]
+
+
+@dataclass(frozen=True)
+class Environment:
+    """What stays the same for all of a call's turns."""
+
+    engine: EngineClient
+    transport: Transport
+    clock: Clock
+
 
 class Turn:
-    def __init__(
-        self,
-        turn_id: str,
-        agent: Agent,
-        voicing: Voicing,
-        engine: EngineClient,
-        llm: Llm,
-        history: History,
-        emit: Callable[[events.Event], None],
-    ) -> None:
+    def __init__(self, turn_id: str, agent: Agent, history: History, env: Environment, emit: Emit) -> None:
         self.id = turn_id
         self.ended = False
-        self.exchange: Exchange | None = None
-        self._agent = agent
-        self._voicing = voicing
-        self._engine = engine
-        self._llm = llm
-        self._history = history
-        self._context: Mapping[str, Any] = {}
-        self._on_event = emit
+        self.exchange: Exchange | None = None  # once the caller's words are known
         self.metrics = events.Metrics()
-        self._tasks: list[asyncio.Task[None]] = []
+        self.playback = Playback()
+        self._agent, self._history, self._env, self._on_event = agent, history, env, emit
+        self._context: Mapping[str, Any] = {}
+        self._tasks = BackgroundTasks(self._report)
         self._listening: Listening | None = None
+        self._narration: Narration | None = None
         self._bytes_heard = 0
         self._submitted_at: float | None = None
-        self._tool_gate: asyncio.Event | None = None
-        self._watchdog: asyncio.TimerHandle | None = None
-        self._speaker: Speaker | None = None
-        self._written = False  # all of the reply's text is with the speaker
+        self._tools_may_run: asyncio.Event | None = None
+        self._text_complete = False
+        overdue = f"The reply took longer than {agent.response_seconds:g} s (session.responseTimeoutMs)."
+        self._timeout = Timer(env.clock, self._deadline, functools.partial(self._fail, overdue))
 
     @property
     def recording(self) -> bool:
         return self._submitted_at is None and not self.ended
 
-    @property
-    def plays_until(self) -> float:
-        return self._speaker.playback.ends_at if self._speaker else 0.0
-
     def listen(self) -> None:
+        agent = self._agent
         try:
-            self._listening = self._engine.listen(
-                self._agent.stt_model, self._agent.stt_options, partials=True
-            )
+            self._listening = self._env.engine.listen(agent.stt_model, agent.stt_options, partials=True)
         except AntiphonError as error:
             self._fail(str(error))
         else:
-            self._start(self._transcribe(self._listening))
+            self._tasks.start(self._transcribe(self._listening))
 
     def hear(self, pcm: bytes) -> None:
         limit = self._agent.max_utterance_seconds
@@ -81,25 +78,23 @@ class Turn:
             self._listening.feed(pcm)
 
     def submit(
-        self, context: Mapping[str, Any], text: str | None = None, tool_gate: asyncio.Event | None = None
+        self, context: Mapping[str, Any], text: str | None = None, tools_may_run: asyncio.Event | None = None
     ) -> None:
         """Ask for a reply to `text`, or without it to the recording."""
-        self._submitted_at = time.monotonic()
-        self._tool_gate = tool_gate
-        self._context = context
-        self._watch(self._submitted_at + self._agent.response_seconds)
+        self._submitted_at, self._context, self._tools_may_run = self._env.clock(), context, tools_may_run
+        self._timeout.start()
         if text is not None:
-            self._start(self._reply(self._accept(text)))
+            self._tasks.start(self._reply(self._accept(text)))
         elif self._listening:
             self._listening.finish()
 
     def cancel(self) -> None:
         self._end(events.Cancelled)
 
-    def keep_heard(self, now: float) -> None:
-        """Cut the reply in the history down to what had been played by `now`."""
-        if self.exchange and self._speaker:
-            self.exchange.keep_text(self._speaker.playback.characters_heard(now))
+    def keep_heard(self, seconds_played: float) -> None:
+        """Cut the reply in the history down to the words in that much of its audio."""
+        if self.exchange and self._narration:
+            self.exchange.heard = self.playback.characters_heard(self._narration.pieces, seconds_played)
 
     async def _transcribe(self, listening: Listening) -> None:
         text = ""
@@ -115,73 +110,73 @@ class Turn:
             self._end(events.NoSpeech)
 
     def _accept(self, utterance: str) -> Exchange:
-        self.exchange = Exchange(utterance)
+        self.exchange = Exchange(utterance, turn=self.id)
         self._emit(events.Transcript(self.id, utterance, True))
         return self.exchange
 
     async def _reply(self, exchange: Exchange) -> None:
-        self._speaker = speaker = Speaker(self._engine, self._voicing)
-        self._start(self._play(speaker))
-        toolbox = Toolbox(self._agent.tools, self.id, self._emit, self._tool_gate)
-        outlet = rounds.Outlet(functools.partial(self._say, speaker), speaker.flush)
-        prompter = Prompter(self._agent, self._llm, self._history, self._context, self.metrics)
-        await rounds.answer(self._agent, prompter, exchange, toolbox, outlet)
-        self._written = True
-        speaker.finish()
+        self._narration = narration = Narration(self._env.engine, self._agent.voice, live=True)
+        self._tasks.start(self._send_audio(narration))
 
-    async def _say(self, speaker: Speaker, text: str) -> None:
-        if self.metrics.first_text_ms is None:
-            self.metrics.first_text_ms = self._elapsed_ms()
-        self._emit(events.Text(self.id, text))
-        await speaker.say(text)
+        def say(text: str) -> None:
+            if self.metrics.first_text_ms is None:
+                self.metrics.first_text_ms = self._elapsed_ms()
+            self._emit(events.Text(self.id, text))
+            narration.write(text)
 
-    async def _play(self, speaker: Speaker) -> None:
-        await speaker.play(self._agent.frame_bytes // 2, self._send_frame)
+        tools = ToolRunner(self._agent.tools, self.id, self._emit, self._tools_may_run)
+        prompter = Prompter(self._agent, self._history, self._context, self.metrics)
+        await rounds.answer(prompter, exchange, tools, say, functools.partial(narration.flush, restart=True))
+        self._text_complete = True
+        narration.finish()
+
+    async def _send_audio(self, narration: Narration) -> None:
+        converter = Converter(SPEAK_FORMAT, self._env.transport.output)
+        async for audio in narration:
+            self.playback.add_audio(audio.piece, audio.pcm, self._env.clock())
+            self.metrics.output_seconds = self.playback.seconds
+            if self.metrics.first_audio_ms is None:
+                self.metrics.first_audio_ms = self._elapsed_ms()
+            self._send_frames(converter.convert(audio.pcm))
+        self._send_frames(converter.convert(b"", last=True))
         self._end(events.Done)
 
-    def _send_frame(self, pcm: memoryview) -> None:
-        if self.metrics.first_audio_ms is None:
-            self.metrics.first_audio_ms = self._elapsed_ms()
-        self.metrics.output_seconds += len(pcm) / 2 / SPEAK_RATE
-        self._emit(events.Audio(self.id, pcm))
+    def _send_frames(self, data: bytes) -> None:
+        transport, view = self._env.transport, memoryview(data)
+        size = transport.frame_bytes - transport.frame_bytes % transport.output.sample_bytes
+        for start in range(0, len(data), size):
+            self._emit(events.Audio(self.id, view[start : start + size]))
 
-    def _watch(self, deadline: float) -> None:
-        # Synthesis waits for playback, so once only that is left, each second of audio buys another second.
-        left = deadline + (self.metrics.output_seconds if self._written else 0) - time.monotonic()
-        if left > 0:
-            self._watchdog = asyncio.get_running_loop().call_later(left, self._watch, deadline)
-        else:
-            seconds = self._agent.response_seconds
-            self._fail(f"The reply took longer than {seconds:g} s (session.responseTimeoutMs).")
+    def _deadline(self) -> float:
+        # Synthesis waits for playback. Once only synthesis is left, each second of audio adds a second.
+        extra = self.playback.seconds if self._text_complete else 0
+        return (self._submitted_at or 0) + self._agent.response_seconds + extra
 
-    def _start(self, work: Coroutine[Any, Any, None]) -> None:
-        task = asyncio.create_task(work)
-        task.add_done_callback(self._report_failure)
-        self._tasks.append(task)
-
-    def _report_failure(self, task: asyncio.Task[None]) -> None:
-        error = None if task.cancelled() else task.exception()
-        while isinstance(error, ExceptionGroup):
-            error = error.exceptions[0]
+    def _report(self, error: BaseException) -> None:
         if isinstance(error, AntiphonError):
             log.warning("A turn failed: %s", error)
             self._fail(str(error))
-        elif error:
+        else:
             log.error("A turn failed with %s at:\n%s", type(error).__name__, place_of(error))
             self._fail("The turn failed inside the server.")
 
     def _fail(self, message: str) -> None:
         if not self.ended:
-            self.keep_heard(math.inf)
+            self.keep_heard(math.inf)  # the audio that was sent still plays
             self._end(functools.partial(events.Failed, message=message))
 
-    def _end(self, ending: Callable[[str, events.Metrics], events.Ended]) -> None:
+    def _end(self, ending: Callable[[str, events.Metrics], events.TurnEnded]) -> None:
         if self.ended:
             return
         self.ended = True
-        for part in (*self._tasks, self._listening, self._speaker, self._watchdog):
-            if part:
-                part.cancel()
+        self._tasks.cancel()
+        self._timeout.cancel()
+        if self._listening:
+            self._listening.cancel()
+        if self._narration:
+            self._narration.close()
+        if self.exchange:
+            self._history.add(self.exchange)
         self.metrics.total_ms = self._elapsed_ms()
         self.metrics.input_seconds = self._bytes_heard / 2 / LISTEN_RATE
         self._on_event(ending(self.id, self.metrics))
@@ -192,4 +187,4 @@ class Turn:
             self._on_event(event)
 
     def _elapsed_ms(self) -> float | None:
-        return None if self._submitted_at is None else (time.monotonic() - self._submitted_at) * 1000
+        return None if self._submitted_at is None else (self._env.clock() - self._submitted_at) * 1000

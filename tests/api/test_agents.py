@@ -46,7 +46,7 @@ async def test_defaults_come_from_what_is_loaded(start_api):
     assert (listed["protocol"], listed["transport"], listed["turnDetection"]) == (
         1,
         ["websocket"],
-        ["manual"],
+        ["manual", "auto"],
     )
     assert (listed["stt"], listed["tts"][0]["voices"]) == ([config["stt"]], ["ljspeech"])
 

@@ -8,7 +8,7 @@ import soundfile
 
 from antiphon.control.limits import DAY_SECONDS, Limits
 from antiphon.control.speech_cache import Clip, SpeechCache
-from tests.api.support import refused
+from tests.api.support import ok, refused
 from tests.support import until
 
 
@@ -43,6 +43,13 @@ async def test_the_cache_is_by_project_and_request(api):
     other = await api.new_project()
     for fields in ({"cache": False}, {"headers": other, "cache": False}, {"headers": other}, {"speed": 1.5}):
         assert (await speak(api, **fields)).headers["x-cache"] == "miss"
+
+
+async def test_what_is_synthesised_counts_toward_usage_and_a_cached_clip_does_not(api):
+    first, _ = await speak(api), await speak(api)
+    assert ok(await api.http.get("/v1/usage"))[0]["output_seconds"] == pytest.approx(
+        len(first.content) / 48_000
+    )
 
 
 async def test_a_full_queue_refuses_and_a_client_that_hangs_up_leaves_it(start_api):

@@ -1,13 +1,13 @@
+import time
 import uuid
 
 from antiphon.control import sessions, tool_calls
 from tests.api.support import ok, on_both_databases, refused
-from tests.support import until
 
 ARGS = {"orderId": "A\x00é"}
 
 
-class Call:
+class PendingCall:
     @classmethod
     async def open(cls, api):
         self = cls()
@@ -29,7 +29,7 @@ class Call:
 
 @on_both_databases
 async def test_a_call_is_verified_and_answered_once_by_its_owner(api):
-    call, unrelated, other = await Call.open(api), await Call.open(api), await api.new_project()
+    call, unrelated, other = await PendingCall.open(api), await PendingCall.open(api), await api.new_project()
     command = {"call_id": call.id, "name": "lookup", "args": ARGS}
     assert ok(await call.verify()) == {"command": command, "sessionId": call.session}
     refused(await call.verify(subject="bob"), 403)
@@ -59,14 +59,12 @@ async def test_a_call_is_verified_and_answered_once_by_its_owner(api):
         refused(await gone.submit({}), 404)
 
 
-async def test_a_receipt_does_not_extend_its_call(start_api):
-    api = await start_api(limits={"tool_call_seconds": 1.5})
-    call = await Call.open(api)
+async def test_a_receipt_does_not_extend_its_call(start_api, monkeypatch):
+    api, clock = await start_api(limits={"tool_call_seconds": 3600}), time.time
+    call = await PendingCall.open(api)
+    monkeypatch.setattr(time, "time", lambda: clock() + 1800)
     receipt = ok(await call.submit({}))["receipt"]
-
-    async def expired():
-        return (await call.submit({})).status_code == 404
-
-    await until(expired)
+    monkeypatch.setattr(time, "time", lambda: clock() + 3600)
+    refused(await call.submit({}), 404)
     assert "expired" in refused(await call.verify(), 400)
     assert await tool_calls.collect(api.services, call.session, receipt) is None

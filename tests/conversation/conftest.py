@@ -1,50 +1,82 @@
-import functools
+"""Calls on a virtual clock."""
+
+import asyncio
 
 import pytest
 
-from antiphon.bench.scripted_llm import ScriptedLlm
-from antiphon.conversation import Agent, Conversation, Voicing, events
+from antiphon.conversation import commands, events
+from antiphon.conversation.agent import Agent
+from antiphon.conversation.call import Call, CallLimits
 from antiphon.conversation.llm.interface import Sampling
-from antiphon.conversation.llm.remote import RemoteLlm, connection_pool
-from antiphon.engine.ipc.link import connect
-from antiphon.models.text import Script
+from antiphon.conversation.llm.remote import RemoteLlm
+from antiphon.conversation.transport import Transport
+from antiphon.engine.interfaces import Models
+from tests import support
 from tests.conversation.support import VOICE, Caller
-from tests.support import until
+from tests.conversation.virtual import LocalLlm, VirtualLoop, now, run_engine
+
+TRANSPORT = Transport()
+LIMITS = {
+    "max_seconds": 900,
+    "idle_seconds": 90,
+    "silence_seconds": 60,
+    "turn_gap_seconds": 0,
+    "stray_audio_bytes": 256_000,
+    "queue_bytes": 4_000_000,
+}
+
+
+def pytest_asyncio_loop_factories(config, item):
+    # The schema checker's tests have threads and TCP sockets of their own.
+    return (
+        {"real": asyncio.new_event_loop} if item.path.name == "test_schema.py" else {"virtual": VirtualLoop}
+    )
 
 
 @pytest.fixture
 async def llm():
-    async with ScriptedLlm().serve() as llm:
+    async with LocalLlm().serve() as llm:
         yield llm
 
 
 @pytest.fixture
-async def engine(engine_socket):
-    async with connect([engine_socket]) as engine:
-        await until(lambda: engine.ready)
+def models():
+    stt = {"whisper/base": support.model("whisper/base")}
+    return Models(stt=stt, tts={VOICE.spec.id: support.model(VOICE.spec.id)}, vad=support.detector())
+
+
+@pytest.fixture
+async def engine(models):
+    with run_engine(models) as engine:
         yield engine
 
 
 @pytest.fixture
 async def call(engine, llm):
-    """Starts conversations. Afterwards, each turn must have ended once and left no stream open."""
+    """Starts calls. Afterwards, each turn must have ended once and left no stream open."""
     callers = []
 
-    def start(model=None, stall_seconds=60, **options):
-        voicing = Voicing(VOICE.spec.id, VOICE.name, VOICE.speed, functools.partial(Script, VOICE, live=True))
-        agent = Agent(instructions="Be brief.", stt_model="whisper/tiny", voicing=voicing, **options)
+    def start(model=None, stall_seconds=20, limits=None, transport=TRANSPORT, turn_mode="manual", **options):
         model = model or RemoteLlm(
-            pool, llm.base_url, "secret", Sampling("scripted", 0.3, 400), stall_seconds
+            llm.pool, llm.base_url, "secret", Sampling("scripted", 0.3, 400), stall_seconds
         )
+        agent = Agent(instructions="Be brief.", llm=model, stt_model="whisper/base", voice=VOICE, **options)
         callers.append(caller := Caller(llm))
-        caller.conversation = Conversation(agent, engine, model, caller.events.append)
+        limits = CallLimits(**LIMITS | (limits or {}))
+        caller.call = Call(agent, engine, transport, limits, caller.observed.append, now)
+        caller.delivering = asyncio.create_task(caller.call.deliver(caller.receive))
+        caller.call.start(commands.Update(turn_mode=turn_mode))
         return caller
 
-    async with connection_pool() as pool:
-        yield start
-        for caller in callers:
-            caller.conversation.interrupt()
-            for turn in {event.turn for event in caller.events}:
-                endings = [isinstance(event, events.Ended) for event in caller.events if event.turn == turn]
-                assert endings[-1] and sum(endings) == 1
-        assert not engine.links[0].streams
+    yield start
+    for caller in callers:
+        caller.call.close()
+        caller.delivering.cancel()
+        of_turns = [
+            e for e in caller.observed if not isinstance(e, events.SpeechCommitted | events.Interrupted)
+        ]
+        for turn in {event.turn for event in of_turns}:
+            endings = [isinstance(event, events.TurnEnded) for event in of_turns if event.turn == turn]
+            assert endings[-1] and sum(endings) == 1
+    await asyncio.sleep(0)
+    assert not engine.links[0].streams

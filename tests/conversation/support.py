@@ -1,14 +1,17 @@
-"""A conversation on the real engine and a scripted LLM, with its events kept."""
+"""What tests of calls share: speech to send, tools that keep their requests, and a client."""
 
+import dataclasses
 import json
+import uuid
 
 import numpy as np
 import soxr
 
 from antiphon.audio import LISTEN_RATE, SPEAK_RATE
-from antiphon.conversation import Tool, events
+from antiphon.conversation import commands, events
+from antiphon.conversation.tools.interface import Tool
 from antiphon.models import catalog
-from antiphon.models.text import Script
+from antiphon.models.text.narration import narrate
 from tests.support import until
 
 VOICE = catalog.choose_voice(["piper/ljspeech-medium"])
@@ -17,12 +20,7 @@ PATIENCE = 60  # seconds: a failure, on however loaded a machine
 
 async def spoken(engine, text, rate=LISTEN_RATE):
     """`text` as a microphone would deliver it."""
-    script = Script(VOICE, live=False)
-    with engine.speak(VOICE.spec.id, VOICE.name, 1.0, live=False) as speech:
-        for piece in script.feed(text) + script.finish():
-            speech.say(piece.phonemes, piece.pause)
-        speech.finish()
-        pcm = b"".join([audio.pcm async for audio in speech])
+    pcm = b"".join([chunk async for chunk in narrate(engine, dataclasses.replace(VOICE, speed=1.0), text)])
     margin = bytes(rate // 5 * 2)
     return margin + soxr.resample(np.frombuffer(pcm, np.int16), SPEAK_RATE, rate).tobytes() + margin
 
@@ -54,7 +52,9 @@ class Recorded:
 
     def tool(self, name, **options):
         parameters = {"type": "object", "properties": {"n": {"type": "integer"}}}
-        return Tool(name=name, description=name, parameters=parameters, run=self._run, **options)
+        return Tool(
+            name=name, kind="webhook", description=name, parameters=parameters, run=self._run, **options
+        )
 
     async def _run(self, request):
         self.requests.append(request)
@@ -66,41 +66,43 @@ class Recorded:
 
 
 class Caller:
+    """The client of a call."""
+
     def __init__(self, llm):
-        self.events = []
-        self.conversation = None
+        self.events = []  # that were delivered
+        self.observed = []
+        self.call = self.delivering = None
         self._llm = llm
-        self._turns = 0
+
+    async def receive(self, event):
+        self.events.append(event)
 
     def of(self, kind):
-        """The current turn's events."""
-        return [e for e in self.events if isinstance(e, kind) and e.turn == self.turn]
-
-    @property
-    def turn(self):
-        return str(self._turns)
+        """The latest turn's events."""
+        return [e for e in self.events if isinstance(e, kind) and e.turn == self.call.turn_id]
 
     @property
     def text(self):
         return "".join(event.delta for event in self.of(events.Text))
 
-    def say(self, text, context=None, **options):
-        self._turns += 1
-        self.conversation.reply_to(self.turn, text, context or {}, **options)
+    async def send(self, *sent):
+        for command in sent:
+            await self.call.handle(command)
 
-    def record(self, pcm):
-        self._turns += 1
-        self.conversation.listen(self.turn)
-        for start in range(0, len(pcm), 3200):
-            self.conversation.hear(pcm[start : start + 3200])
+    async def say(self, text):
+        await self.send(commands.Text(text))
+
+    async def record(self, data, size=3200):
+        frames = (commands.Audio(data[start : start + size]) for start in range(0, len(data), size))
+        await self.send(commands.Start(str(uuid.uuid4())), *frames)
 
     async def next(self, kind):
-        await until(lambda: self.of(kind) or self.of(events.Ended))
-        assert self.of(kind), self.of(events.Ended)
+        await until(lambda: self.of(kind) or self.of(events.TurnEnded), timeout=300)
+        assert self.of(kind), self.of(events.TurnEnded)
         return self.of(kind)[0]
 
-    async def ask(self, text="Hello.", ending=events.Done, **options):
-        self.say(text, **options)
+    async def ask(self, text="Hello.", ending=events.Done):
+        await self.say(text)
         return await self.next(ending)
 
     async def history(self):

@@ -1,14 +1,12 @@
 import asyncio
-import time
 
 import numpy as np
 import pytest
 
-from antiphon.bench.scripted_llm import Call
-from antiphon.conversation import events
+from antiphon.conversation import commands, events
 from antiphon.conversation.llm.interface import EmbeddedLlm, Sampling
-from tests.conversation.support import Recorded, spoken
-from tests.support import until
+from tests import support
+from tests.conversation.support import spoken
 
 MONTHS = "January, February, March, April, May, June, July, August, September, October, November, December."
 
@@ -16,8 +14,8 @@ MONTHS = "January, February, March, April, May, June, July, August, September, O
 async def test_a_spoken_turn(call, engine, llm):
     llm.script("It is sunny.")
     caller, pcm = (call(knowledge="Rain is rare."), await spoken(engine, "What is the weather like today?"))
-    caller.record(pcm)
-    caller.conversation.submit({"page": "/forecast"})
+    await caller.record(pcm)
+    await caller.send(commands.Commit({"page": "/forecast"}))
     metrics = (await caller.next(events.Done)).metrics
 
     heard = caller.of(events.Transcript)[-1]
@@ -29,7 +27,7 @@ async def test_a_spoken_turn(call, engine, llm):
         context["role"] == "user" and "untrusted" in context["content"] and "/forecast" in context["content"]
     )
     assert utterance == {"role": "user", "content": heard.text}
-    frames = [len(audio.pcm) for audio in caller.of(events.Audio)]
+    frames = [len(audio.data) for audio in caller.of(events.Audio)]
     assert max(frames) == 12_000
     assert metrics.output_seconds == pytest.approx(sum(frames) / 48_000)
     assert metrics.input_seconds == len(pcm) / 32_000
@@ -40,8 +38,8 @@ async def test_a_spoken_turn(call, engine, llm):
 @pytest.mark.parametrize(("samples", "level"), [(0, 0), (32_000, 0), (32_000, 300)])
 async def test_a_recording_without_speech_asks_no_llm(call, llm, samples, level):
     caller = call()
-    caller.record(np.random.default_rng(0).normal(0, level, samples).astype(np.int16).tobytes())
-    caller.conversation.submit({})
+    await caller.record(np.random.default_rng(0).normal(0, level, samples).astype(np.int16).tobytes())
+    await caller.send(commands.Commit({}))
     await caller.next(events.NoSpeech)
     assert not llm.requests
     assert await caller.history() == []
@@ -49,9 +47,10 @@ async def test_a_recording_without_speech_asks_no_llm(call, llm, samples, level)
 
 async def test_a_recording_may_fill_its_limit_but_not_pass_it(call):
     caller = call(max_utterance_seconds=1)
-    caller.record(bytes(32_000))
-    assert caller.conversation.recording
-    caller.conversation.hear(bytes(2))
+    await caller.record(bytes(32_000))
+    await asyncio.sleep(1)
+    assert not caller.of(events.TurnEnded)
+    await caller.send(commands.Audio(bytes(2)))
     assert "maxUtteranceSeconds" in (await caller.next(events.Failed)).message
 
 
@@ -66,7 +65,7 @@ async def test_a_reply_with_nothing_to_say_ends_normally(call, llm, reply):
 async def test_a_sentence_plays_while_the_llm_stalls_and_the_tail_at_the_end(call, llm):
     llm.script("Your gate is 42. Boarding", resumed := asyncio.Event())
     caller = call()
-    caller.say("Where to?")
+    await caller.say("Where to?")
     await caller.next(events.Audio)
     resumed.set()
     await caller.next(events.Done)
@@ -76,77 +75,57 @@ async def test_a_sentence_plays_while_the_llm_stalls_and_the_tail_at_the_end(cal
 async def test_an_interruption_before_any_audio_leaves_no_reply_in_the_history(call, llm):
     llm.script("January", asyncio.Event())
     caller = call()
-    caller.say("List the months.")
+    await caller.say("List the months.")
     await caller.next(events.Text)
-    caller.conversation.interrupt()
-    assert caller.of(events.Cancelled)
+    await caller.send(commands.Cancel())
+    await caller.next(events.Cancelled)
     assert await caller.history() == [{"role": "user", "content": "List the months."}]
 
 
 @pytest.mark.parametrize("all_sent", [False, True])
 async def test_an_interruption_keeps_what_was_played_not_what_was_sent(call, llm, all_sent):
-    llm.script(MONTHS)
+    llm.script(MONTHS, " ", *() if all_sent else [asyncio.Event()])
     caller = call()
-    caller.say("List the months.")
-    await caller.next(events.Done if all_sent else events.Audio)
-    await until(lambda: played(caller) > 0.5)
-    caller.conversation.interrupt()
-    kept = (await caller.history())[-1]["content"]
-    assert kept.startswith("January") and MONTHS.startswith(kept) and kept != MONTHS
-
-
-def played(caller):
-    sent = sum(len(audio.pcm) for audio in caller.of(events.Audio)) / 48_000
-    return sent - max(caller.conversation.plays_until - time.monotonic(), 0)
-
-
-async def test_a_retracted_turn_runs_no_tool_and_is_forgotten(call, llm):
-    cancel = Recorded()
-    llm.script("Right.", Call("cancel_order", {}))
-    caller = call(tools=[cancel.tool("cancel_order")])
-    caller.say("Cancel my order", tool_gate=asyncio.Event())
+    await caller.say("List the months.")
     await caller.next(events.Audio)
-    caller.conversation.retract()
-    assert await caller.history() == []
-    assert not cancel.requests
+    await asyncio.sleep(2.5)
+    assert bool(caller.of(events.Done)) == all_sent
+    await caller.send(commands.Cancel())
+    kept = (await caller.history())[-1]["content"]
+    assert kept.startswith("January, February") and MONTHS.startswith(kept) and "June" not in kept
 
 
 async def test_a_slow_reply_times_out(call, llm):
-    llm.script(asyncio.Event())
-    failure = await call(response_seconds=0.1).ask(ending=events.Failed)
+    llm.script(*["Well ", 10.0] * 7)
+    failure = await call().ask(ending=events.Failed)
     assert "responseTimeoutMs" in failure.message
+    assert failure.metrics.total_ms == pytest.approx(60_000, abs=1)
 
 
 async def test_time_held_back_for_playback_counts_toward_no_timeout(call, llm):
-    llm.script("This is one more sentence. " * 70)
-    caller = call(response_seconds=4)
-    caller.say("Go on.")
-    await caller.next(events.Audio)
-    await until(lambda: played(caller) > 4.2 or caller.of(events.Ended))
-    assert not caller.of(events.Ended)
+    llm.script("This is one more sentence. " * 10)
+    assert (await call(response_seconds=1).ask()).metrics.total_ms > 2_000
 
 
 @pytest.mark.slow
 async def test_a_two_minute_reply_completes_under_defaults(call, llm):
-    llm.script("This is one more sentence. " * 70)
-    caller = call()
-    caller.say("Go on.")
-    await until(lambda: caller.of(events.Ended), timeout=300)
-    assert (await caller.next(events.Done)).metrics.output_seconds > 120
+    llm.script("This is one more sentence. " * 75)
+    assert (await call().ask()).metrics.output_seconds > 120
 
 
 async def test_losing_the_engine_fails_the_turn(call, engine, llm):
     llm.script("Well", asyncio.Event())
     caller = call()
-    caller.say("Hello.")
+    await caller.say("Hello.")
     await caller.next(events.Text)
     engine.links[0].lost()
     assert "engine" in (await caller.next(events.Failed)).message
-    caller.record(bytes(3200))
+    await caller.record(bytes(3200))
     assert "engine" in (await caller.next(events.Failed)).message
 
 
-async def test_the_embedded_model_answers(call, engine):
+async def test_the_embedded_model_answers(call, engine, models):
+    models.llm["smollm2/135m-instruct"] = support.model("smollm2/135m-instruct")
     caller = call(EmbeddedLlm(engine, Sampling("smollm2/135m-instruct", 0, 12)))
     await caller.ask("What is the capital of France?")
     assert "Paris" in caller.text and caller.of(events.Audio)

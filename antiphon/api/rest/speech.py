@@ -1,4 +1,3 @@
-import asyncio
 from collections.abc import Coroutine
 from typing import Annotated, Any, TypeVar
 
@@ -10,6 +9,7 @@ from antiphon.audio import SPEAK_RATE
 from antiphon.control import speech
 from antiphon.control.access import Caller
 from antiphon.control.speech import SpeechRequest
+from antiphon.tasks import first_of
 
 Result = TypeVar("Result")
 
@@ -46,12 +46,9 @@ async def create_speech(
 
 async def while_connected(request: Request, work: Coroutine[Any, Any, Result]) -> Result:
     """Cancel `work` if the client hangs up. The body must have been read."""
-    working, hung_up = asyncio.create_task(work), asyncio.ensure_future(request.receive())
-    try:
-        await asyncio.wait([working, hung_up], return_when=asyncio.FIRST_COMPLETED)
-        if not working.done():
-            raise ClientDisconnect
-        return working.result()
-    finally:
-        working.cancel()
-        hung_up.cancel()
+
+    async def hang_up() -> Result:
+        await request.receive()
+        raise ClientDisconnect
+
+    return await first_of(work, hang_up())

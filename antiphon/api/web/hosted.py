@@ -5,7 +5,7 @@ from pathlib import Path
 import jinja2
 from fastapi.responses import HTMLResponse
 
-from antiphon.control import public_links as doors
+from antiphon.control import public_links
 from antiphon.control.errors import NotFound
 from antiphon.control.services import Services
 
@@ -14,11 +14,11 @@ _PAGE = jinja2.Template(Path(__file__).with_name("hosted.html").read_text(encodi
 _POLICY = "default-src 'self'; script-src 'self' blob:; img-src data:; base-uri 'none'; form-action 'none'"
 
 
-async def page(services: Services, kind: doors.Kind, slug: str) -> HTMLResponse:
+async def page(services: Services, kind: public_links.Kind, slug: str) -> HTMLResponse:
     try:
-        door = await doors.find(services, kind, slug)
+        link = await public_links.find(services, kind, slug)
     except NotFound:
         return HTMLResponse(_PAGE.render(door=None), 404, {"Content-Security-Policy": _POLICY})
     # The page's own origin may always call, so a site that could frame it would get round the origin list.
-    framers = f"; frame-ancestors 'self' {' '.join(door.allowed_origins)}" if door.allowed_origins else ""
-    return HTMLResponse(_PAGE.render(door=door), headers={"Content-Security-Policy": _POLICY + framers})
+    framers = f"; frame-ancestors 'self' {' '.join(link.allowed_origins)}" if link.allowed_origins else ""
+    return HTMLResponse(_PAGE.render(door=link), headers={"Content-Security-Policy": _POLICY + framers})

@@ -1,1 +1,1 @@
-"""Admitting, assembling and metering calls."""
+"""Admitting, setting up and metering calls. Every protocol starts its calls with `runner.run`."""

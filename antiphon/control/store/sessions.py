@@ -3,7 +3,7 @@
 import time
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Any
 
 from sqlalchemy import ColumnElement, Connection, Row, bindparam, delete, func, insert, select, update
 
@@ -11,6 +11,7 @@ from antiphon.control.errors import Forbidden, NotFound
 from antiphon.control.store.database import lock
 from antiphon.control.store.keys import IS_VALID
 from antiphon.control.store.tables import keys, projects, sessions, sign_ins, tool_calls
+from antiphon.conversation.endings import EndReason
 from antiphon.errors import Overloaded
 
 
@@ -83,14 +84,14 @@ def start(db: Connection, session_id: str, lease_seconds: float) -> bool:
     )
 
 
-def renew(db: Connection, ids: Sequence[str], lease_seconds: float) -> dict[str, Literal["ended", "revoked"]]:
+def renew(db: Connection, ids: Sequence[str], lease_seconds: float) -> dict[str, EndReason]:
     """Extend the lease of these live sessions, and say which may not go on."""
     now = time.time()
     these = sessions.c.id.in_(ids) & sessions.c.ended_at.is_(None)
     db.execute(update(sessions).where(these).values(held_until=now + lease_seconds))
     access = select(sessions.c.id, _ALLOWED).select_from(_WITH_ACCESS).where(these)
     allowed = {row[0]: row[1] for row in db.execute(access, {"now": now})}
-    return {id: "revoked" if id in allowed else "ended" for id in ids if not allowed.get(id)}
+    return {id: EndReason.REVOKED if id in allowed else EndReason.ENDED for id in ids if not allowed.get(id)}
 
 
 def end_owned(db: Connection, project_id: str, session_id: str, subject: str | None) -> None:

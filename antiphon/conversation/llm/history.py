@@ -2,7 +2,7 @@
 
 import itertools
 import json
-from collections import deque
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any, TypeAlias
 
@@ -18,14 +18,14 @@ def compact(value: Any) -> str:
 
 @dataclass
 class Outcome:
-    """Starts as what an interruption would leave, so a call never lacks its result."""
+    """A tool call's result. It starts as a failure, so that an interrupted call has one too."""
 
     result: Any = field(default_factory=lambda: {"ok": False, "error": "Interrupted before the tool ran."})
 
 
 @dataclass
 class ToolCall:
-    id: str = ""  # the model's
+    id: str = ""  # as the model gave it
     name: str = ""
     arguments: str = ""
     extra_content: Any = None  # Gemini's thought signature, which it wants back
@@ -48,8 +48,8 @@ class Round:
     calls: list[ToolCall] = field(default_factory=list)
     reasoning: list[Any] = field(default_factory=list)
 
-    def messages(self) -> list[Message]:
-        text = self.text.strip()
+    def messages(self, characters: int | None) -> list[Message]:
+        text = self.text[:characters].strip()
         if not self.calls:
             return [{"role": "assistant", "content": text}] if text else []
         message = {
@@ -68,42 +68,46 @@ class Exchange:
 
     utterance: str
     rounds: list[Round] = field(default_factory=list)
+    turn: str = ""
+    heard: int | None = None  # characters of the reply that the caller heard, if it was cut short
 
     def messages(self) -> list[Message]:
-        reply = [message for round_ in self.rounds for message in round_.messages()]
-        return [{"role": "user", "content": self.utterance}, *reply]
-
-    def keep_text(self, characters: int) -> None:
-        """Forget the reply's text past `characters`. Tool calls happened either way, so they stay."""
+        """Without the text that was not heard. Tool calls happened either way, so they stay."""
+        messages, left = [{"role": "user", "content": self.utterance}], self.heard
         for round_ in self.rounds:
-            round_.text = round_.text[:characters]
-            characters -= len(round_.text)
+            messages += round_.messages(left)
+            left = left and max(left - len(round_.text), 0)
+        return messages
 
 
 class History:
     """Finished exchanges. The oldest are dropped whole, so no tool result loses its call."""
 
     def __init__(self) -> None:
-        self._exchanges: deque[tuple[list[Message], int]] = deque()
-        self._characters = 0
+        self._sizes: dict[Exchange, int] = {}  # in characters, oldest first
 
-    def add(self, exchange: Exchange) -> None:
-        messages = exchange.messages()
-        size = len(compact(messages))
-        self._exchanges.append((messages, size))
-        self._characters += size
-        self.keep_last(MAX_EXCHANGES)
-        while self._characters > MAX_CHARACTERS and len(self) > 1:
-            self.keep_last(len(self) - 1)
+    def __iter__(self) -> Iterator[Exchange]:
+        return iter(self._sizes)
 
     def __len__(self) -> int:
-        return len(self._exchanges)
+        return len(self._sizes)
+
+    def add(self, exchange: Exchange) -> None:
+        self._sizes[exchange] = len(compact(exchange.messages()))
+        self.keep_last(MAX_EXCHANGES)
+        while sum(self._sizes.values()) > MAX_CHARACTERS and len(self) > 1:
+            self.keep_last(len(self) - 1)
+
+    def replace(self, exchanges: Sequence[Exchange]) -> None:
+        self._sizes.clear()
+        for exchange in exchanges:
+            self.add(exchange)
 
     def keep_last(self, count: int) -> None:
         while len(self) > count:
-            self._characters -= self._exchanges.popleft()[1]
+            del self._sizes[next(iter(self))]
 
     def messages(self, count: int) -> list[Message]:
         """Those of the last `count` exchanges."""
-        recent = itertools.islice(self._exchanges, len(self) - count, None)
-        return [message for messages, _ in recent for message in messages]
+        recent = itertools.islice(self, len(self) - count, None)
+        return [message for exchange in recent for message in exchange.messages()]

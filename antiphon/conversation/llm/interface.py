@@ -2,10 +2,10 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import Any, Protocol
+from typing import Any, ClassVar, Protocol
 
-from antiphon.conversation.agent import Tool
 from antiphon.conversation.llm.history import Message, ToolCall
+from antiphon.conversation.tools.interface import Tool
 from antiphon.engine.ipc.client import EngineClient
 from antiphon.errors import Unavailable
 
@@ -30,13 +30,15 @@ class Completion:
 
 
 class TextSink(Protocol):
-    async def write(self, delta: str) -> None: ...
+    def write(self, delta: str) -> None: ...
 
-    async def close(self) -> None:
+    def close(self) -> None:
         """The text is whole, though the answer may have more to come."""
 
 
-class Llm(Protocol):
+class LlmClient(Protocol):
+    calls_tools: ClassVar[bool]
+
     async def complete(
         self, messages: list[Message], tools: Sequence[Tool], may_call: bool, text: TextSink
     ) -> Completion:
@@ -45,7 +47,9 @@ class Llm(Protocol):
 
 @dataclass(frozen=True)
 class EmbeddedLlm:
-    """The engine's own chat model. It calls no tools."""
+    """The engine's own chat model."""
+
+    calls_tools: ClassVar[bool] = False
 
     engine: EngineClient
     sampling: Sampling
@@ -56,6 +60,6 @@ class EmbeddedLlm:
         sampling = self.sampling
         with self.engine.chat(sampling.model, messages, sampling.max_tokens, sampling.temperature) as deltas:
             async for delta in deltas:
-                await text.write(delta.text)
-        await text.close()
+                text.write(delta.text)
+        text.close()
         return Completion()

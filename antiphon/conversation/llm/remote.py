@@ -5,15 +5,15 @@ import re
 import uuid
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, ClassVar
 
 import aiohttp
 import msgspec
 from msgspec import Struct
 
-from antiphon.conversation.agent import Tool
 from antiphon.conversation.llm.history import Message, ToolCall
 from antiphon.conversation.llm.interface import Completion, PromptTooLong, Sampling, TextSink
+from antiphon.conversation.tools.interface import Tool
 from antiphon.errors import Unavailable
 
 # After the finish, the rest is read for late tool calls and so that the connection can be reused.
@@ -74,7 +74,7 @@ class _Answer:
         self._calls: dict[int | str | None, ToolCall] = {}
         self._reasoning: list[Any] = []
 
-    async def add(self, chunk: _Chunk) -> bool:
+    def add(self, chunk: _Chunk) -> bool:
         """Returns whether the chunk showed the model at work."""
         choice = chunk.choices[0] if chunk.choices else _Choice()
         # A provider's own words can quote the prompt or the key, so they are not passed on.
@@ -91,10 +91,10 @@ class _Answer:
         self._reasoning += details
         if delta.content:
             self._has_text = True
-            await self._text.write(delta.content)
+            self._text.write(delta.content)
         if choice.finish_reason:
             self.finish_reason = choice.finish_reason
-            await self._text.close()
+            self._text.close()
         thinking = details or delta.reasoning or delta.reasoning_content
         return bool(delta.content or delta.tool_calls or thinking or choice.finish_reason)
 
@@ -138,6 +138,8 @@ def connection_pool() -> aiohttp.ClientSession:
 
 @dataclass(frozen=True)
 class RemoteLlm:
+    calls_tools: ClassVar[bool] = True
+
     pool: aiohttp.ClientSession
     base_url: str
     key: str | None = field(repr=False)
@@ -189,7 +191,7 @@ class RemoteLlm:
                 name, _, data = line.strip().partition(b":")
                 if name != b"data" or data.lstrip() in (b"", b"[DONE]"):
                     continue
-                if await answer.add(_decode_chunk(data)) and not deadline.expired():
+                if answer.add(_decode_chunk(data)) and not deadline.expired():
                     deadline.reschedule(
                         now() + (TAIL_SECONDS if answer.finish_reason else self.stall_seconds)
                     )

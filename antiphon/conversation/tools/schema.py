@@ -49,4 +49,4 @@ def check_schema(schema: dict[str, Any]) -> None:
 
 async def find_problem(schema: dict[str, Any], arguments: dict[str, Any]) -> str | None:
     """Why `arguments` do not fit `schema`, if they do not."""
-    return await asyncio.wrap_future(_threads.submit(_ask, schema, [arguments]))
+    return await asyncio.get_running_loop().run_in_executor(_threads, _ask, schema, [arguments])

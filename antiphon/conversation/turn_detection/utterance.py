@@ -2,27 +2,31 @@
 
 from collections import deque
 
-from antiphon.conversation.turn_detection.ear import KEPT, Ear
+from antiphon.conversation.agent import Agent
+from antiphon.conversation.turn_detection.input_audio import KEPT_WINDOWS, InputAudio
 from antiphon.engine.ipc.client import EngineClient, Listening
-from antiphon.engine.transcripts import SttOptions
+from antiphon.errors import AntiphonError
 
 
 class Utterance:
-    """A long one is transcribed in parts, so that going on never repeats much work."""
+    """A long one is transcribed in parts, so that going on never repeats much work. Times count windows."""
 
-    def __init__(self, engine: EngineClient, model: str, options: SttOptions, ear: Ear) -> None:
-        self._engine, self._model, self._options, self._ear = engine, model, options, ear
-        self._texts: list[str] = []  # of the parts before
+    _agent: Agent
+
+    def __init__(self, engine: EngineClient, audio: InputAudio) -> None:
+        self._engine, self._input = engine, audio
+        self._texts: list[str] = []  # of the parts that have been transcribed
         self._parts: deque[Listening] = deque()
-        self._part_start = self._fed = 0  # windows
+        self._part_start = self._fed = 0
 
-    def begin(self, start: int) -> None:
+    def begin(self, start: int, agent: Agent) -> None:
+        self._agent = agent
         self._texts.clear()
         self._begin_part(start)
 
     def feed(self, now: int) -> None:
         if self._fed < now:
-            self._parts[-1].feed(self._ear.audio(self._fed, now))
+            self._parts[-1].feed(self._input.audio(self._fed, now))
             self._fed = now
 
     def finish(self, now: int) -> None:
@@ -30,7 +34,7 @@ class Utterance:
         self._parts[-1].finish()
 
     def reopen(self, now: int) -> None:
-        if now - self._part_start > KEPT:
+        if now - self._part_start > KEPT_WINDOWS:
             self._begin_part(self._fed)
             return
         # A recogniser does better on a whole phrase than on its halves.
@@ -41,10 +45,14 @@ class Utterance:
         self._begin_part(self._part_start)
 
     async def words(self) -> str:
-        """After `finish`. Can be cancelled, and asked again."""
-        while self._parts:
-            self._texts.append((await anext(self._parts[0])).text)
-            self._parts.popleft()
+        """After `finish`. It can be cancelled and asked again. It raises if the recogniser fails."""
+        try:
+            while self._parts:
+                self._texts.append((await anext(self._parts[0])).text)
+                self._parts.popleft()
+        except AntiphonError:
+            self.cancel()
+            raise
         return " ".join(filter(None, self._texts))
 
     def cancel(self) -> None:
@@ -52,5 +60,6 @@ class Utterance:
             self._parts.pop().cancel()
 
     def _begin_part(self, start: int) -> None:
-        self._parts.append(self._engine.listen(self._model, self._options, partials=False))
+        agent = self._agent
+        self._parts.append(self._engine.listen(agent.stt_model, agent.stt_options, partials=False))
         self._part_start = self._fed = start

@@ -1,33 +1,113 @@
-"""Standalone speech: a whole text through the front end and an engine."""
+"""Text to speech: text goes through the front end to an engine, and its audio comes back."""
 
 import asyncio
-from collections.abc import AsyncGenerator
+import contextlib
+from collections import deque
+from collections.abc import AsyncGenerator, Callable, Sequence
+from typing import Self
 
 from antiphon.engine.ipc.client import EngineClient
+from antiphon.engine.ipc.messages import Audio
 from antiphon.models.catalog import Voice
-from antiphon.models.text import Script
+from antiphon.models.text import Piece, Script
 
-_SLICE = 256  # characters read at a time, so that the first audio does not wait for the last phonemes
-_PIECES_AHEAD = 64
+# Phonemising runs on the event loop, so text is read in slices and other work runs between them.
+_LIVE_SLICE_CHARACTERS, _SLICE_CHARACTERS = 80, 256
+_PIECES_AHEAD = 64  # sent to the engine, and not yet read back as audio
+
+
+class Narration:
+    """Speaks text that may still be arriving. Iterate for its audio, and `close` it to cancel the rest.
+
+    Writing never waits: text is held until the reader of the audio has nearly caught up with it.
+    """
+
+    def __init__(self, engine: EngineClient, voice: Voice, *, live: bool) -> None:
+        self.pieces: list[tuple[int, str]] = []  # by `Audio.piece`: where its text begins, and that text
+        self._voice, self._live = voice, live
+        self._script = Script(voice, live)
+        self._speech = engine.speak(voice.spec.id, voice.name, voice.speed, live=live)
+        self._waiting: deque[str | Callable[[], None]] = deque()  # slices of text, and flushes
+        self._characters_fed = self._characters_sent = self._pieces_read = 0
+        self._next_feed: asyncio.Handle | None = None
+        self._error: Exception | None = None
+
+    def write(self, text: str) -> None:
+        size = _LIVE_SLICE_CHARACTERS if self._live else _SLICE_CHARACTERS
+        self._add(*(text[start : start + size] for start in range(0, len(text), size)))
+
+    def flush(self, *, restart: bool = False) -> None:
+        """Say the text that waits for the end of its sentence.
+
+        With `restart`, what follows is cut like the start of a reply, whose first audio must come quickly.
+        """
+        action = self._restart if restart else self._flush
+        if not self._waiting or self._waiting[-1] != action:
+            self._add(action)
+
+    def finish(self) -> None:
+        """No more text will come."""
+        self._add(self._finish)
+
+    def close(self) -> None:
+        self._waiting.clear()
+        self._speech.cancel()
+
+    def __aiter__(self) -> Self:
+        return self
+
+    async def __anext__(self) -> Audio:
+        try:
+            audio = await anext(self._speech)
+        except StopAsyncIteration as end:
+            raise self._error or end from None
+        self._pieces_read = audio.piece
+        self._add()
+        return audio
+
+    def _add(self, *items: str | Callable[[], None]) -> None:
+        self._waiting += items
+        if not self._next_feed:
+            self._feed()
+
+    def _feed(self) -> None:
+        self._next_feed, sent = None, len(self.pieces)
+        if not self._waiting or sent - self._pieces_read > _PIECES_AHEAD:
+            return
+        try:
+            if isinstance(item := self._waiting.popleft(), str):
+                self._characters_fed += len(item)
+                self._send(self._script.feed(item))
+            else:
+                item()
+        except Exception as error:  # this may be a callback of the event loop, so the reader is told
+            self._error = error
+            self.close()
+        if self._waiting or len(self.pieces) > sent:
+            self._next_feed = asyncio.get_running_loop().call_soon(self._feed)
+
+    def _send(self, pieces: Sequence[Piece]) -> None:
+        for piece in pieces:
+            self._speech.say(piece.phonemes, piece.pause)
+            self.pieces.append((self._characters_sent, piece.text))
+            self._characters_sent += len(piece.text)
+
+    def _flush(self) -> None:
+        self._send(self._script.finish())
+
+    def _restart(self) -> None:
+        self._flush()
+        self._script, self._characters_sent = Script(self._voice, self._live), self._characters_fed
+
+    def _finish(self) -> None:
+        self._flush()
+        self._speech.finish()
 
 
 async def narrate(engine: EngineClient, voice: Voice, text: str) -> AsyncGenerator[bytes, None]:
-    """PCM16 at SPEAK_RATE, as it is made. Closing the generator cancels the rest."""
-    script, said, heard = Script(voice, live=False), 0, 0
-    with engine.speak(voice.spec.id, voice.name, voice.speed, live=False) as speech:
-        for start in range(0, len(text), _SLICE):
-            pieces = script.feed(text[start : start + _SLICE])
-            last = start + _SLICE >= len(text)
-            for piece in (*pieces, *(script.finish() if last else ())):
-                speech.say(piece.phonemes, piece.pause)
-                said += 1
-            if last:
-                break
-            await asyncio.sleep(0)
-            while said - heard > _PIECES_AHEAD:
-                chunk = await anext(speech)
-                heard = chunk.piece
-                yield chunk.pcm
-        speech.finish()
-        async for chunk in speech:
-            yield chunk.pcm
+    """A whole text as PCM16 at SPEAK_RATE, as it is made. Closing the generator cancels the rest."""
+    with contextlib.closing(Narration(engine, voice, live=False)) as narration:
+        narration.write(text)
+        narration.finish()
+        async for audio in narration:
+            yield audio.pcm

@@ -3,6 +3,7 @@ import websockets
 
 from antiphon.bench.scripted_llm import Call
 from tests.api.console.support import UNSEEN
+from tests.api.protocols.handsfree.client import Visitor
 from tests.api.protocols.ticket.client import Client
 from tests.api.protocols.ticket.orders import LOOKUP, order_agent
 from tests.api.support import ok, refused
@@ -82,6 +83,20 @@ async def test_only_the_playground_can_ask_for_mocks_or_a_hands_free_call(serve,
     client = await Client.open(url, api.origin, additional_headers=cookie)
     await client.send("talk_start")
     assert (await client.closed())[0] == 1008 and "ticket" in client.of("error")[0]["message"]
+
+
+async def test_a_hands_free_test_counts_its_time(serve, visit):
+    api = await serve()
+    tester = await visit(api, api.talk_link)
+    ticket = ok(await tester.post(PLAYGROUND, json={}))
+    cookie = {"Cookie": f"antiphon_sign_in={tester.cookies['antiphon_sign_in']}"}
+    client = await Visitor.open(
+        f"ws{api.url[4:]}/console/api/hands-free", api.origin, additional_headers=cookie
+    )
+    assert (await client.start(ticket=ticket["token"]))["agent"] == "playground"
+    ok(await tester.delete(f"{PLAYGROUND}/{ticket['id']}"))
+    assert await client.closed() == (1000, "ended")
+    assert ok(await api.http.get("/v1/usage"))[0]["handsfree_seconds"] > 0
 
 
 async def test_the_page_is_public_and_takes_none_of_the_rate_limit(start_api, visit):

@@ -35,19 +35,23 @@ def test_cutting_the_text_spans_rounds_and_keeps_calls():
     exchange = Exchange(
         "Hi", [Round("One.", [ToolCall("a")]), Round(" Two three.", [ToolCall("b")]), Round(" Four.")]
     )
-    exchange.keep_text(len("One. Two"))
+    exchange.heard = len("One. Two")
     said = [message["content"] for message in exchange.messages() if message["role"] == "assistant"]
     assert said == ["One.", "Two"]
 
 
 def test_playback_follows_the_clock_through_pauses_and_gaps():
     text, playback = "January, February, March, April. May, June.", Playback()
-    playback.add_piece(0, text[:33])
-    playback.add_piece(33, text[33:])
+    pieces = [(0, text[:33]), (33, text[33:])]
+
+    def heard_at(*times):
+        return {now: text[: playback.characters_heard(pieces, playback.seconds_played(now))] for now in times}
+
     playback.add_audio(0, SECOND * 4, now=10)
     playback.add_audio(0, bytes(48_000), now=10)
+    heard = heard_at(10, 10.1, 13.1, 14, 19)
     playback.add_audio(1, SECOND * 2, now=20)
-    heard = {now: text[: playback.characters_heard(now)] for now in (10, 10.1, 13.1, 14, 19, 21, 22)}
+    heard |= heard_at(21, 22)
     assert heard == {
         10: "",
         10.1: "",

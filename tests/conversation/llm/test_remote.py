@@ -13,9 +13,8 @@ ERROR = {"error": {"code": 502, "message": "private words"}, **chunk("error", co
 async def test_requests_carry_the_settings_and_share_a_connection(call, llm):
     caller = call()
     await caller.ask()
-    first = llm.peer
     await caller.ask()
-    assert llm.peer == first
+    assert len(llm.connections) == 1
     assert llm.authorization == "Bearer secret"
     settings = {name: value for name, value in llm.requests[0].items() if name != "messages"}
     assert settings == {"model": "scripted", "temperature": 0.3, "max_tokens": 400, "stream": True}

@@ -3,8 +3,9 @@ import asyncio
 import pytest
 
 from antiphon.bench.scripted_llm import Call, chunk
-from antiphon.conversation import Guard, events
-from antiphon.conversation.tools.toolbox import succeeded
+from antiphon.conversation import events
+from antiphon.conversation.agent import Guard
+from antiphon.conversation.tools.runner import succeeded
 from antiphon.errors import Unavailable
 from tests.conversation.support import Recorded, tool_results
 from tests.support import until
@@ -17,7 +18,7 @@ async def test_text_before_a_tool_call_is_spoken_while_the_tool_runs(call, llm):
     llm.script("Let me look", Call("look", {"n": 7}, "a"))
     llm.script("Sent.")
     caller = call(tools=[look.tool("look")])
-    caller.say("Where is it?")
+    await caller.say("Where is it?")
     await caller.next(events.Audio)
     gate.set()
     metrics = (await caller.next(events.Done)).metrics
@@ -36,7 +37,7 @@ async def test_an_interruption_just_after_a_tool_returned_keeps_its_result(call,
     llm.script(Call("pay", {"n": 5}, "a"))
     llm.script(asyncio.Event())
     caller = call(tools=[pay.tool("pay")])
-    caller.say("Pay.")
+    await caller.say("Pay.")
     await until(lambda: len(llm.requests) == 2)
     await caller.history()
     assert tool_results(llm.requests[-1]) == {"a": {"ok": True, "paid": 5}}
@@ -56,7 +57,7 @@ async def test_every_call_gets_exactly_one_result(call, llm):
     ]
     llm.script(*calls, chunk("length"))
     caller = call(tools=[fast.tool("fast"), slow.tool("slow")])
-    caller.say("Go.")
+    await caller.say("Go.")
     await caller.next(events.ToolFinished)
     await caller.history()
     results = tool_results(llm.requests[-1])
@@ -124,7 +125,7 @@ async def test_a_guard_holds_a_claim_back_until_a_tool_has_succeeded(call, llm):
     llm.script("Your order is late.", Call("lookup", {}))
     llm.script("Your order is here.", resumed := asyncio.Event())
     caller = call(tools=[Recorded().tool("lookup")], guards=[GUARD])
-    caller.say("Where is it?")
+    await caller.say("Where is it?")
     await caller.next(events.Text)  # with the guard satisfied, text streams again
     resumed.set()
     await caller.next(events.Done)

@@ -7,11 +7,13 @@ import soxr
 
 from antiphon import audio
 from antiphon.audio import LISTEN_RATE
-from antiphon.conversation.turn_detection.ear import KEPT, MICROPHONE_RATE, Ear
+from antiphon.conversation.transport import LISTEN_FORMAT, AudioFormat, Converter
+from antiphon.conversation.turn_detection.input_audio import KEPT_WINDOWS, InputAudio
 from antiphon.conversation.turn_detection.turn_taking import Move, Pacing, TurnTaker
 from antiphon.engine.interfaces import VAD_WINDOW
 from tests import support
 
+MICROPHONE_RATE = 24_000
 FRAME_SECONDS = 0.02
 LEAD_SECONDS = 0.6
 REPLY_SECONDS = 5
@@ -56,11 +58,11 @@ def replay(
     until=None,
 ):
     """The moves with their times. Transcripts are instant. `played` is a reply that begins at time 0."""
-    ear, taker, detection = Ear(), TurnTaker(pacing, 60), support.detector().open()
+    recent, taker, detection = InputAudio(), TurnTaker(pacing, 60), support.detector().open()
     moves, answers, turn = [], {}, bytearray()
     plays_until = 0.0
     if played is not None:
-        ear.echo.play(played.tobytes(), 0)
+        recent.echo.play(played.tobytes(), 0)
         plays_until = len(played) / MICROPHONE_RATE
 
     def make(made):
@@ -68,10 +70,10 @@ def replay(
         for move in made:
             moves.append((now, move))
             if move is Move.JUDGE:
-                verdict = judge(ear.audio(max(taker.start, taker.now - KEPT), taker.now))
+                verdict = judge(recent.audio(max(taker.start, taker.now - KEPT_WINDOWS), taker.now))
                 answers["verdict"] = (now + verdict_seconds, taker.judged(taker.now, verdict))
             elif move is Move.COMMIT:
-                turn[:] = ear.audio(taker.start, taker.now)
+                turn[:] = recent.audio(taker.start, taker.now)
                 answers["words"] = (now, transcribed())
             elif move is Move.REOPEN:
                 answers.pop("words", None)
@@ -79,18 +81,19 @@ def replay(
                 plays_until = now + REPLY_SECONDS
             elif move in (Move.INTERRUPT, Move.RETRACT):
                 plays_until = now
-                ear.echo.stop(ear.heard)
+                recent.echo.stop(recent.end)
 
     def transcribed():
         yield from taker.transcribed(transcribe(bytes(turn)), now < plays_until)
 
+    converter = Converter(AudioFormat(MICROPHONE_RATE), LISTEN_FORMAT, low_delay=True)
     size = round(FRAME_SECONDS * MICROPHONE_RATE)
     for index in range(len(heard) // size):
         now = (index + 1) * FRAME_SECONDS
-        ear.hear(heard[index * size : (index + 1) * size].tobytes())
-        if ear.heard >= taker.due:
-            windows = audio.to_samples(ear.audio(taker.now, ear.heard)).reshape(-1, VAD_WINDOW)
-            for window in ear.describe(finish(detection.score(windows)), now < plays_until):
+        recent.append(converter.convert(heard[index * size : (index + 1) * size].tobytes()))
+        if recent.end >= taker.due:
+            windows = audio.to_samples(recent.audio(taker.now, recent.end)).reshape(-1, VAD_WINDOW)
+            for window in recent.describe(finish(detection.score(windows)), now < plays_until):
                 make(taker.hear(window, now < plays_until))
         for kind in ("verdict", "words"):
             if answers.get(kind, (math.inf,))[0] <= now + 1e-9:

@@ -1,102 +1,140 @@
-"""Converse: the conversation socket's call, with protobuf in place of JSON."""
+"""Converse: a call with manual turns, in protobuf."""
 
-import asyncio
-import contextlib
-from collections import deque
+import math
 from typing import Any
 
-from antiphon.api.protocols.grpc import translation
-from antiphon.api.protocols.grpc.call import ORIGIN, Aborted, Call, first_of
-from antiphon.api.protocols.ticket import wire
-from antiphon.api.protocols.ticket.ticket_call import TicketCall
+from pydantic_core import from_json
+
+from antiphon.api.protocols.grpc.messages import pb
+from antiphon.api.protocols.grpc.rpc import ORIGIN, Rpc
+from antiphon.api.protocols.ticket.messages import check_size, checked
 from antiphon.control import sessions, tool_calls
-from antiphon.control.calls.assembly import Pools
-from antiphon.control.errors import NotFound
+from antiphon.control.calls import runner
+from antiphon.control.calls.client_tools import ClientToolCall
 from antiphon.control.shapes import parse, serialize
-from antiphon.errors import AntiphonError, InvalidInput, Overloaded
+from antiphon.conversation import commands, events
+from antiphon.conversation.call import Call
+from antiphon.errors import AntiphonError, InvalidInput
+
+_METRIC_NAMES = {"input_seconds": "audio_input_seconds", "output_seconds": "audio_output_seconds"}
 
 
-async def converse(pools: Pools, call: Call) -> None:
-    services, caller = call.services, call.caller
-    wanted = translation.fields_of(await call.config()) | {"origin": ORIGIN}
-    request = parse(sessions.NewSession, wanted, services.limits)
-    session = await sessions.plan(services, caller.project, request)
-    if any(tool.execution.type == "client" for tool in session.config.tools):
-        caller.require("tools:write")
-    await call.hold(session.id, session.subject, _Bridge(call, pools, session).run)
+async def converse(rpc: Rpc) -> None:
+    await runner.run(_ConverseConnection(rpc))
 
 
-class _Bridge:
-    """A TicketCall's inlet and outlet."""
+class _ConverseConnection(runner.Connection):
+    client_tools = "direct"
+    _session: sessions.Session
 
-    def __init__(self, call: Call, pools: Pools, session: sessions.Session) -> None:
-        self._call = call
-        self._subject = session.subject
-        self._limits = call.services.limits
-        self._ticket_call = TicketCall(call.services, pools, session, self)
-        self._unsent: deque[Any] = deque()
-        self._room = self._limits.output_queue_bytes
-        self._filled = asyncio.Event()
-        self._sent = asyncio.Event()
-        self._failed: asyncio.Future[AntiphonError] = asyncio.get_running_loop().create_future()
-        self._tool_call_ids: set[str] = set()
+    def __init__(self, rpc: Rpc) -> None:
+        super().__init__(rpc.services)
+        self._rpc = rpc
+        self._tool_call_ids: set[str] = set()  # that have been sent
 
-    async def run(self) -> None:
-        async with contextlib.AsyncExitStack() as connections:
-            talking = self._ticket_call.run(self, connections)
-            await first_of(talking, self._write(), self._until_failed())
+    async def authenticate(self) -> sessions.Session:
+        services, caller, config = self.services, self._rpc.caller, await self._rpc.config()
+        wanted = {field.name: value for field, value in config.ListFields()} | {"origin": ORIGIN}
+        if wanted.pop("config_json", None) is not None:
+            wanted["config"] = _read_json(config, "config_json")
+        session = await sessions.plan(
+            services, caller.project, parse(sessions.NewSession, wanted, services.limits)
+        )
+        if any(tool.execution.type == "client" for tool in session.config.tools):
+            caller.require("tools:write")
+        await sessions.begin(services, caller, session.id, session.subject, ORIGIN)
+        self._session = session
+        return session
 
-    async def receive(self) -> dict[str, Any]:
-        while request := await self._call.read():
-            if request.HasField("audio"):
-                return {"type": "websocket.receive", "bytes": request.audio}
-            if not request.HasField("tool_result"):
-                return {"type": "websocket.receive", "text": translation.text_of(request)}
-            if receipt := await self._submit(request.tool_result):
-                message = {"type": "tool_result", "receipt": receipt}
-                return {"type": "websocket.receive", "text": serialize(message)}
-        while self._ticket_call.replying or self._unsent:
-            self._sent.clear()
-            await self._sent.wait()
-        return {"type": "websocket.disconnect"}
+    async def read(self, call: Call) -> None:
+        limits = self.services.limits
+        while request := await self._rpc.read():
+            if request.HasField("tool_result"):
+                await self._answer_tool(call, request.tool_result)
+                continue
+            if not request.HasField("audio"):
+                check_size(request.ByteSize(), limits)
+            await call.handle(checked(_command(request), limits))
+        await call.drain()
 
-    def send(self, message: dict[str, Any]) -> None:
-        if message["type"] == "tool":
-            self._tool_call_ids.add(message["id"])
-        event = translation.event_of(message)
-        self._room -= event.ByteSize()
-        if self._room >= 0:
-            self._unsent.append(event)
-            self._filled.set()
-        elif not self._failed.done():
-            self._failed.set_result(Overloaded("The client is not reading fast enough."))
+    async def write(self, event: events.Event) -> None:
+        if isinstance(event, events.Ready):
+            await self._rpc.accept()
+        if content := self._content(event):
+            await self._rpc.write(pb.ConverseEvent(turn=event.turn, **content))
 
-    def close(self, code: int, reason: str) -> None:
-        if not self._failed.done():
-            self._failed.set_result(Aborted(reason))
+    async def close(self, cause: AntiphonError) -> None:
+        raise cause  # the RPC's handler makes a status of it
 
-    async def _submit(self, answer: Any) -> str | None:
-        """The receipt for a tool's result. The caller holds a project key, so it is its own backend."""
+    async def _answer_tool(self, call: Call, answer: Any) -> None:
         try:
             if answer.id not in self._tool_call_ids:
                 raise InvalidInput("id: this call has sent no such tool call.")
-            fields = {"subject": self._subject, "result": translation.read_json(answer, "result_json")}
-            result = parse(tool_calls.ToolResult, fields, self._limits)
-            submitted = await tool_calls.submit(self._call.services, self._call.caller, answer.id, result)
-        except NotFound:
-            return None  # it crossed an interruption or the time limit
-        except AntiphonError as error:
-            self.send(wire.error(self._ticket_call.turn, str(error)))
-            return None
-        return submitted.receipt
+            fields = {"subject": self._session.subject, "result": _read_json(answer, "result_json")}
+            result = parse(tool_calls.ToolResult, fields, self.services.limits).result
+        except InvalidInput as error:
+            call.emit(events.Refused(call.turn_id, str(error)))
+        else:
+            await call.handle(commands.ToolResult(answer.id, result))
 
-    async def _write(self) -> None:
-        while await self._filled.wait():
-            self._filled.clear()
-            while self._unsent:
-                await self._call.write(self._unsent[0])
-                self._room += self._unsent.popleft().ByteSize()
-                self._sent.set()
+    def _content(self, event: events.Event) -> dict[str, Any] | None:
+        match event:
+            case events.Audio():
+                return {"audio": pb.Audio(pcm=bytes(event.data))}
+            case events.Text():
+                return {"text": event.delta}
+            case events.Transcript():
+                return {"transcript": pb.Transcript(text=event.text, final=event.final)}
+            case events.Ready():
+                seconds = self._session.config.session.max_seconds
+                return {"ready": {"session_id": self._session.id, "expires_in_seconds": seconds}}
+            case events.Listening():
+                return {"listening": {}}
+            case ClientToolCall(request=request):
+                self._tool_call_ids.add(request.id)
+                arguments = serialize(request.arguments)
+                return {"tool_call": {"id": request.id, "name": request.name, "arguments_json": arguments}}
+            case events.Done():
+                return {
+                    "done": {_METRIC_NAMES.get(name, name): n for name, n in event.metrics.rounded().items()}
+                }
+            case events.Failed() | events.Refused():
+                return {"error": {"message": event.message}}
+            case events.CancelConfirmed():
+                return {"cancelled": {}}
+            case events.Pong():
+                return {"pong": {}}
+        return None
 
-    async def _until_failed(self) -> None:
-        raise await self._failed
+
+def _command(request: Any) -> commands.Command:
+    match request.WhichOneof("kind"):
+        case "audio":
+            return commands.Audio(request.audio)
+        case "start":
+            start = request.start
+            if not math.isfinite(start.speed):
+                raise InvalidInput("start: its numbers must be finite.")
+            speed = start.speed if start.HasField("speed") else None
+            return commands.Start(start.turn, _context(start), start.voice, speed)
+        case "stop":
+            return commands.Commit(_context(request.stop))
+        case "text":
+            return commands.Text(request.text.text, _context(request.text))
+        case "cancel":
+            return commands.Cancel()
+    return commands.Ping()
+
+
+def _context(message: Any) -> dict[str, Any] | None:
+    context = _read_json(message, "context_json") if message.context_json else None
+    if not isinstance(context, dict | None):
+        raise InvalidInput("context_json: must be a JSON object.")
+    return context
+
+
+def _read_json(message: Any, field: str) -> Any:
+    try:
+        return from_json(getattr(message, field), allow_inf_nan=False)
+    except ValueError as error:
+        raise InvalidInput(f"{field}: is not valid JSON: {error}.") from None

@@ -2,7 +2,6 @@
 
 import asyncio
 import contextlib
-import functools
 import ssl
 from collections.abc import AsyncIterator
 from typing import Any
@@ -12,11 +11,10 @@ from grpc_health.v1 import health, health_pb2, health_pb2_grpc
 from grpc_reflection.v1alpha import reflection
 
 from antiphon.api.protocols.grpc import speech
-from antiphon.api.protocols.grpc.call import handler
 from antiphon.api.protocols.grpc.converse import converse
 from antiphon.api.protocols.grpc.messages import SERVICE, pb
+from antiphon.api.protocols.grpc.rpc import handler
 from antiphon.api.rest.health import readiness
-from antiphon.control.calls.assembly import Pools, open_pools
 from antiphon.control.services import Services
 from antiphon.control.settings import ApiSettings
 from antiphon.errors import AntiphonError, InvalidInput, Unavailable
@@ -27,37 +25,36 @@ CLOSING_SECONDS = 1  # for the statuses of calls that a drain has stopped
 
 @contextlib.asynccontextmanager
 async def listening(services: Services) -> AsyncIterator[None]:
-    async with open_pools(services.settings) as pools:
-        server = grpc.aio.server(
-            handlers=[_methods(services, pools)],
-            options=[
-                ("grpc.max_receive_message_length", services.limits.body_bytes),
-                # The default hangs up on clients that ping more often than every five minutes.
-                ("grpc.keepalive_permit_without_calls", 1),
-                ("grpc.http2.min_ping_interval_without_data_ms", 5_000),
-            ],
-        )
-        status = _Health(services)
-        health_pb2_grpc.add_HealthServicer_to_server(status, server)
-        names = (SERVICE.full_name, health.SERVICE_NAME, reflection.SERVICE_NAME)
-        reflection.enable_server_reflection(names, server)
-        _bind(server, services.settings)
-        await status.refresh()
-        await server.start()
-        following = asyncio.create_task(status.follow())
-        try:
-            yield
-        finally:
-            following.cancel()
-            await status.enter_graceful_shutdown()
-            await server.stop(CLOSING_SECONDS)
+    server = grpc.aio.server(
+        handlers=[_methods(services)],
+        options=[
+            ("grpc.max_receive_message_length", services.limits.body_bytes),
+            # The default hangs up on clients that ping more often than every five minutes.
+            ("grpc.keepalive_permit_without_calls", 1),
+            ("grpc.http2.min_ping_interval_without_data_ms", 5_000),
+        ],
+    )
+    status = _Health(services)
+    health_pb2_grpc.add_HealthServicer_to_server(status, server)
+    names = (SERVICE.full_name, health.SERVICE_NAME, reflection.SERVICE_NAME)
+    reflection.enable_server_reflection(names, server)
+    _bind(server, services.settings)
+    await status.refresh()
+    await server.start()
+    following = asyncio.create_task(status.follow())
+    try:
+        yield
+    finally:
+        following.cancel()
+        await status.enter_graceful_shutdown()
+        await server.stop(CLOSING_SECONDS)
 
 
-def _methods(services: Services, pools: Pools) -> grpc.GenericRpcHandler:
+def _methods(services: Services) -> grpc.GenericRpcHandler:
     handlers = {
         "Transcribe": handler(services, "speech:write", speech.transcribe),
         "Synthesize": handler(services, "speech:write", speech.synthesize),
-        "Converse": handler(services, "sessions:write", functools.partial(converse, pools)),
+        "Converse": handler(services, "sessions:write", converse),
     }
     return grpc.method_handlers_generic_handler(
         SERVICE.full_name,

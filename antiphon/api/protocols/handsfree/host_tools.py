@@ -10,8 +10,9 @@ from msgspec import Struct
 
 from antiphon.control.agent_config import RESERVED_TOOL_NAME, AgentConfig
 from antiphon.control.limits import Limits
-from antiphon.conversation import Tool, ToolRequest
+from antiphon.conversation.call import Call
 from antiphon.conversation.llm.history import compact
+from antiphon.conversation.tools.interface import Tool, ToolRequest
 from antiphon.conversation.tools.schema import check_schema
 from antiphon.errors import InvalidInput
 
@@ -61,32 +62,23 @@ def _entries(query: str, limits: Limits) -> list[msgspec.Raw]:
         return []
 
 
-class HostTools:
-    def __init__(self, limits: Limits) -> None:
-        self._limits = limits
-        self._results: dict[str, asyncio.Future[Any]] = {}
-
-    def offer(self, declared: Declaration) -> Tool:
-        description = declared.description or declared.name
-        return Tool(
-            name=declared.name, description=description, parameters=declared.parameters, run=self._run
+def offer(declared: Declaration, call: Call, limits: Limits) -> Tool:
+    async def run(request: ToolRequest) -> Any:
+        # The page has just been sent a function_call, as it is for every tool.
+        with call.client_results.expect(request.id) as waiting:
+            try:
+                async with asyncio.timeout(limits.host_tool_seconds):
+                    result = await waiting
+            except TimeoutError:
+                return _failure("timeout")
+        return (
+            result if len(compact(result)) <= limits.host_tool_result_chars else _failure("result_too_large")
         )
 
-    def answer(self, call_id: str, result: Any) -> None:
-        if (waiting := self._results.get(call_id)) and not waiting.done():
-            fits = len(compact(result)) <= self._limits.host_tool_result_chars
-            waiting.set_result(result if fits else _failure("result_too_large"))
-
-    async def _run(self, request: ToolRequest) -> Any:
-        """The page has just been told of the call, as it is of every tool's."""
-        waiting = self._results[request.id] = asyncio.get_running_loop().create_future()
-        try:
-            async with asyncio.timeout(self._limits.host_tool_seconds):
-                return await waiting
-        except TimeoutError:
-            return _failure("timeout")
-        finally:
-            del self._results[request.id]
+    description = declared.description or declared.name
+    return Tool(
+        name=declared.name, kind="host", description=description, parameters=declared.parameters, run=run
+    )
 
 
 def _failure(error: str) -> dict[str, Any]:

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from antiphon.conversation import Tool, ToolRequest
+from antiphon.conversation.tools.interface import Tool, ToolRequest
 
 
 def _text(description: str) -> dict[str, Any]:
@@ -16,7 +16,9 @@ async def _sent(request: ToolRequest) -> dict[str, Any]:
 def _action(name: str, description: str, /, *, optional: bool = False, **properties: dict[str, Any]) -> Tool:
     required = [] if optional else list(properties)
     parameters = {"type": "object", "properties": properties, "required": required}
-    return Tool(name=f"web_{name}", description=description, parameters=parameters, run=_sent)
+    return Tool(
+        name=f"web_{name}", kind="built-in", description=description, parameters=parameters, run=_sent
+    )
 
 
 _TARGET = _text("A CSS selector, or the element's visible text or label")

@@ -28,7 +28,6 @@ async def _file(services: Services, project_id: str, request: SpeechRequest) -> 
     encoder: audio.Encoder | None = None
     async with contextlib.aclosing(speech.stream(services, project_id, voice, request.input)) as chunks:
         async for pcm in chunks:
-            services.usage.add(project_id, output_seconds=len(pcm) / speech.BYTES_PER_SECOND)
             encoder = encoder or await asyncio.to_thread(
                 audio.Encoder, request.response_format, audio.SPEAK_RATE
             )

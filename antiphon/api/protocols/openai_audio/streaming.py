@@ -14,6 +14,7 @@ from antiphon.api.rest.speech import while_connected
 from antiphon.api.state import services_of
 from antiphon.control.errors import status_of
 from antiphon.errors import AntiphonError
+from antiphon.tasks import all_of
 
 EVENTS = "text/event-stream"
 
@@ -32,7 +33,7 @@ class Streamed(StreamingResponse):
     def __init__(self, chunks: AsyncGenerator[bytes, None], media_type: str) -> None:
         super().__init__(chunks, media_type=media_type, headers={"X-Accel-Buffering": "no"})
         self._chunks = chunks
-        self._made = asyncio.Queue[bytes | None]()
+        self._made = asyncio.Queue[bytes | AntiphonError | None]()
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         request = Request(scope, receive)
@@ -50,26 +51,20 @@ class Streamed(StreamingResponse):
     async def _respond(self, send: Send) -> None:
         async with contextlib.aclosing(self._chunks):
             self._made.put_nowait(await anext(self._chunks))
-            making = asyncio.create_task(self._make())
-            try:
-                self.body_iterator = self._take(making)
-                await self.stream_response(send)
-            finally:
-                making.cancel()
-                await asyncio.gather(making, return_exceptions=True)
+            self.body_iterator = self._take()
+            await all_of(self._make(), self.stream_response(send))
 
     async def _make(self) -> None:
         try:
             async for chunk in self._chunks:
                 self._made.put_nowait(chunk)
         except AntiphonError as error:
-            if self.media_type != EVENTS:
-                raise
-            self._made.put_nowait(event(error=openai_errors.describe(status_of(error), str(error))))
-        finally:
-            self._made.put_nowait(None)
+            failure = event(error=openai_errors.describe(status_of(error), str(error)))
+            self._made.put_nowait(failure if self.media_type == EVENTS else error)
+        self._made.put_nowait(None)
 
-    async def _take(self, making: asyncio.Task[None]) -> AsyncGenerator[bytes, None]:
+    async def _take(self) -> AsyncGenerator[bytes, None]:
         while (chunk := await self._made.get()) is not None:
+            if isinstance(chunk, AntiphonError):
+                raise chunk
             yield chunk
-        await making

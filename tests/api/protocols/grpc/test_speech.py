@@ -64,7 +64,7 @@ async def test_a_cancelled_call_frees_its_place_and_its_work(serve_grpc, caplog)
 
 async def test_a_call_cancelled_while_it_is_admitted_keeps_no_place(serve_grpc, monkeypatch):
     api, channel = await serve_grpc(max_sessions=1, limits={"lease_seconds": 600})
-    begin, stored = sessions.begin, asyncio.Event()
+    begin, stored = sessions._admit, asyncio.Event()
 
     async def cancel_on_the_way(*arguments):
         await begin(*arguments)
@@ -75,7 +75,7 @@ async def test_a_call_cancelled_while_it_is_admitted_keeps_no_place(serve_grpc, 
     async def admitted():
         return (await api.create_session()).is_success
 
-    monkeypatch.setattr(sessions, "begin", cancel_on_the_way)
+    monkeypatch.setattr(sessions, "_admit", cancel_on_the_way)
     stream = await Stream.open(channel, "Transcribe")
     await until(stored.is_set)
     await until(admitted)

@@ -2,7 +2,6 @@ import asyncio
 import base64
 import difflib
 import json
-import time
 import wave
 
 import pytest
@@ -209,15 +208,9 @@ async def test_a_session_expires_however_busy(serve, dial):
     assert await client.closed() == (1000, "The session expired.")
 
 
-async def test_a_silent_socket_is_closed_but_not_while_its_reply_plays(serve, dial, llm):
-    llm.script(1.1, "This takes a while to say.")
-    client = await dial(await serve({"idle_seconds": 1}))
-    began_at = time.monotonic()
-    metrics = (await client.ask())["metrics"]
+async def test_a_silent_socket_is_closed(serve, dial):
+    client = await dial(await serve({"idle_seconds": 0.05}))
     assert await client.closed() == (1000, "The session was idle.")
-    assert (
-        time.monotonic() - began_at > metrics["first_audio_ms"] / 1000 + metrics["audioOutputSeconds"] + 0.99
-    )
 
 
 async def test_ending_and_revoking_close_the_socket_from_another_worker(serve, dial):

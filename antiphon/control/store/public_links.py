@@ -1,8 +1,8 @@
-"""Demos and shares, and the hands-free calls that come in through them."""
+"""Demos and shares, and the hands-free calls that come in through them. The schema calls one a door."""
 
 import time
 from collections.abc import Collection, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 from sqlalchemy import Connection, Row, bindparam, delete, func, insert, select
 
@@ -12,20 +12,28 @@ from antiphon.control.store import audit, sessions, tables
 from antiphon.control.store.database import lock
 from antiphon.control.store.tables import doors, projects, usage
 from antiphon.control.store.usage import day_of
+from antiphon.conversation.endings import EndReason
 from antiphon.errors import Overloaded
+
+
+class LinkKey(NamedTuple):
+    kind: str
+    slug: str
+    project_id: str  # a deleted link's slug can be taken by another project
+
 
 _BY_NAME = select(doors).where(doors.c.kind == bindparam("kind"), doors.c.slug == bindparam("slug"))
 _calls = tables.sessions.c
-_AT_DOOR = _calls.door == bindparam("door")
+_ON_LINK = _calls.door == bindparam("door")
 _LIVE = select(
     func.count(),
-    func.count().filter(_AT_DOOR),
-    func.count().filter(_AT_DOOR, _calls.visitor == bindparam("visitor")),
+    func.count().filter(_ON_LINK),
+    func.count().filter(_ON_LINK, _calls.visitor == bindparam("visitor")),
 ).where(
     _calls.held_until > bindparam("now"), _calls.project_id == bindparam("project"), _calls.door.is_not(None)
 )
 _TODAY = (usage.c.project_id == projects.c.id) & (usage.c.day == bindparam("day"))
-_STANDING = (
+_PROJECT_STATES = (
     select(
         *doors.c["kind", "slug", "project_id"],
         *projects.c["disabled", "paused"],
@@ -66,9 +74,23 @@ def remove(db: Connection, actor: str, project_id: str, kind: str, slug: str) ->
     audit.record(db, project_id, actor, f"{kind}.delete", slug=slug)
 
 
-def standings(db: Connection, slugs: Collection[str]) -> Sequence[Any]:
-    """Each door with one of these slugs, and whether its project is disabled, paused or out_of_minutes."""
-    return db.execute(_STANDING, {"slugs": list(slugs), "day": day_of(time.time())}).all()
+def refused(db: Connection, links: Collection[LinkKey]) -> dict[LinkKey, EndReason]:
+    """Those that can take no calls now, and why."""
+    reasons = dict.fromkeys(links, EndReason.ENDED)  # for one that has been deleted
+    for row in db.execute(
+        _PROJECT_STATES, {"slugs": [link.slug for link in links], "day": day_of(time.time())}
+    ):
+        if (link := LinkKey(row.kind, row.slug, row.project_id)) not in reasons:
+            continue
+        if row.disabled:
+            reasons[link] = EndReason.REVOKED
+        elif row.paused:
+            reasons[link] = EndReason.PAUSED
+        elif row.out_of_minutes:
+            reasons[link] = EndReason.OUT_OF_MINUTES
+        else:
+            del reasons[link]
+    return reasons
 
 
 def admit(

@@ -6,7 +6,7 @@ from collections.abc import AsyncIterator
 import aiohttp
 import httpx2
 
-from antiphon.control.calls.outbound import Outbound, read_within
+from antiphon.conversation.tools.outbound import SignedClient, read_within
 from antiphon.errors import Unavailable
 
 # These log URLs, and quote any message that they cannot parse.
@@ -28,15 +28,15 @@ class _Body(httpx2.AsyncByteStream):
 
 
 class GuardedTransport(httpx2.AsyncBaseTransport):
-    def __init__(self, outbound: Outbound, max_bytes: int) -> None:
-        self._outbound = outbound
+    def __init__(self, client: SignedClient, max_bytes: int) -> None:
+        self._client = client
         self._max_bytes = max_bytes
 
     async def handle_async_request(self, request: httpx2.Request) -> httpx2.Response:
         if request.method == "GET":  # would open or resume a stream of the server's own messages
             return httpx2.Response(405)
         body = await request.aread()
-        response = await self._outbound.send(request.method, str(request.url), request.headers, body)
+        response = await self._client.send(request.method, str(request.url), request.headers, body)
         if response.headers.get("content-encoding", "identity") != "identity":
             response.close()
             raise Unavailable("The MCP server compressed its answer, though it was asked not to.")

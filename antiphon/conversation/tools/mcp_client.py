@@ -11,14 +11,12 @@ import mcp
 from mcp.client.streamable_http import streamable_http_client
 from mcp.types import CallToolResult, TextContent
 
-from antiphon.control.agent_config import McpServer
-from antiphon.control.calls.mcp_transport import GuardedTransport
-from antiphon.control.calls.outbound import Outbound
-from antiphon.control.limits import Limits
-from antiphon.control.sessions import Session
-from antiphon.conversation import Tool, ToolRequest
 from antiphon.conversation.llm.history import compact
+from antiphon.conversation.tools.interface import Tool, ToolRequest
+from antiphon.conversation.tools.mcp_transport import GuardedTransport
+from antiphon.conversation.tools.outbound import SignedClient
 from antiphon.errors import AntiphonError, Unavailable
+from antiphon.tasks import first_error
 
 log = logging.getLogger(__name__)
 
@@ -26,9 +24,8 @@ MESSAGE_BYTES = 1_000_000  # a list of tools can be far larger than a result may
 
 
 def _cause(error: BaseException) -> str:
-    """The client's own messages quote what the server sent."""
-    while isinstance(error, BaseExceptionGroup):
-        error = error.exceptions[0]
+    """In our own words, since the MCP client's messages quote what the server sent."""
+    error = first_error(error)
     if isinstance(error, AntiphonError):
         return str(error)
     if isinstance(error, TimeoutError):
@@ -45,13 +42,11 @@ def _to_result(answer: CallToolResult) -> dict[str, Any]:
 
 
 class McpTools:
-    def __init__(self, outbound: Outbound, server: McpServer, session: Session, limits: Limits) -> None:
-        self._outbound = outbound
-        self._server = server
-        self._session = session
-        self._limits = limits
+    def __init__(self, http: SignedClient, label: str, url: str) -> None:
+        self._http, self._limits = http, http.limits
+        self._label, self._url = label, url
         self._client: asyncio.Future[mcp.Client | str] | None = None  # or why there is none
-        self._holders: set[asyncio.Task[None]] = set()
+        self._connections: set[asyncio.Task[None]] = set()
 
     async def list(self) -> list[Tool]:
         """Empty if the server cannot be used: the rest of the agent still works."""
@@ -67,7 +62,7 @@ class McpTools:
                         break
         except Exception as error:
             log.warning(
-                "Session %s lacks the tools of %s: %s", self._session.id, self._server.label, _cause(error)
+                "Session %s lacks the tools of %s: %s", self._http.session_id, self._label, _cause(error)
             )
             return []
         fitting = [t for t in listed if len(compact(t.input_schema)) <= self._limits.tool_parameters_chars]
@@ -75,12 +70,13 @@ class McpTools:
 
     async def close(self) -> None:
         self._disconnect()
-        await asyncio.gather(*self._holders, return_exceptions=True)
+        await asyncio.gather(*self._connections, return_exceptions=True)
 
     def _to_tool(self, tool: mcp.Tool) -> Tool:
-        name = re.sub(r"[^A-Za-z0-9_]", "_", f"{self._server.label}_{tool.name}")
+        name = re.sub(r"[^A-Za-z0-9_]", "_", f"{self._label}_{tool.name}")
         return Tool(
             name=name[: self._limits.tool_name_chars],
+            kind="mcp",
             description=(tool.description or tool.name)[: self._limits.tool_description_chars],
             parameters=tool.input_schema,
             run=functools.partial(self._call, tool.name),
@@ -88,8 +84,7 @@ class McpTools:
         )
 
     async def _call(self, name: str, request: ToolRequest) -> dict[str, Any]:
-        call = {"id": request.id, "sessionId": self._session.id, "subject": self._session.subject}
-        meta: Any = {"antiphon/call": call}
+        meta: Any = {"antiphon/call": self._http.identify(request)}
         try:
             async with asyncio.timeout(self._limits.webhook_seconds):
                 client = await self._connect()
@@ -107,9 +102,9 @@ class McpTools:
     async def _connect(self) -> mcp.Client:
         if self._client is None:
             self._client = asyncio.get_running_loop().create_future()
-            holder = asyncio.create_task(self._hold(self._client))
-            self._holders.add(holder)
-            holder.add_done_callback(self._holders.discard)
+            connection = asyncio.create_task(self._stay_connected(self._client))
+            self._connections.add(connection)
+            connection.add_done_callback(self._connections.discard)
         client = await asyncio.shield(self._client)
         if isinstance(client, str):
             raise Unavailable(client)
@@ -117,15 +112,15 @@ class McpTools:
 
     def _disconnect(self) -> None:
         self._client = None
-        for holder in self._holders:
-            holder.cancel()
+        for connection in self._connections:
+            connection.cancel()
 
-    async def _hold(self, connected: asyncio.Future[mcp.Client | str]) -> None:
+    async def _stay_connected(self, connected: asyncio.Future[mcp.Client | str]) -> None:
         """The client must be entered and left by one task, and a broken connection ends that task."""
         cause = "The connection to the MCP server was closed."
         try:
-            async with httpx2.AsyncClient(transport=GuardedTransport(self._outbound, MESSAGE_BYTES)) as http:
-                transport = streamable_http_client(self._server.url, http_client=http)
+            async with httpx2.AsyncClient(transport=GuardedTransport(self._http, MESSAGE_BYTES)) as http:
+                transport = streamable_http_client(self._url, http_client=http)
                 # Checking results would apply the server's schemas in this process, with no time limit.
                 async with mcp.Client(transport, validate_tool_results=False, cache=None) as client:
                     connected.set_result(client)

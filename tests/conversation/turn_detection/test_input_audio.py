@@ -7,7 +7,7 @@ import torch
 
 from antiphon.audio import LISTEN_RATE, SPEAK_RATE, to_samples
 from antiphon.conversation.turn_detection import sounds
-from antiphon.conversation.turn_detection.ear import KEPT, Ear
+from antiphon.conversation.turn_detection.input_audio import KEPT_WINDOWS, InputAudio
 from antiphon.conversation.turn_detection.turn_taking import Move
 from tests.conversation.turn_detection import train_spotter
 from tests.conversation.turn_detection.replay import (
@@ -88,9 +88,9 @@ def test_the_spotter_computes_what_it_was_trained_as():
 
 
 def test_a_long_call_keeps_only_its_recent_audio():
-    ear, scored = Ear(), 0
+    recent, scored = InputAudio(), 0
     for _ in range(60):
-        ear.hear(bytes(48_000))
-        ear.echo.play(memoryview(bytes(24_000)), ear.heard)
-        scored += len(list(ear.describe([0.0] * (ear.heard - scored), False)))
-    assert len(ear.audio(0, scored)) <= (KEPT + 32) * 1024
+        recent.append(bytes(32_000))
+        recent.echo.play(memoryview(bytes(24_000)), recent.end)
+        scored += len(list(recent.describe([0.0] * (recent.end - scored), False)))
+    assert len(recent.audio(0, scored)) <= (KEPT_WINDOWS + 32) * 1024

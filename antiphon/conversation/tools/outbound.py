@@ -10,10 +10,12 @@ from collections.abc import AsyncIterator, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from ipaddress import IPv4Network, IPv6Network
 from pathlib import Path
+from typing import Protocol
 
 import aiohttp
 
-from antiphon.control.calls.addresses import is_allowed
+from antiphon.conversation.tools.addresses import is_allowed
+from antiphon.conversation.tools.interface import ToolRequest
 from antiphon.errors import Unavailable
 
 # Shorter than Node's and uvicorn's 5 s: a request lost to a closing connection is not sent again.
@@ -58,12 +60,31 @@ def _explained() -> Iterator[None]:
         raise Unavailable("The request to the tool's server failed. It may have taken effect.") from None
 
 
-@dataclass(frozen=True)
-class Outbound:
-    """One project's use of the guarded pool."""
+class ToolLimits(Protocol):
+    """The operator's limits that bear on webhooks and MCP servers."""
 
-    pool: aiohttp.ClientSession
+    tools: int
+    tool_name_chars: int
+    tool_description_chars: int
+    tool_parameters_chars: int
+    webhook_seconds: float
+    webhook_reply_bytes: int
+    mcp_connect_seconds: float
+
+
+@dataclass(frozen=True)
+class SignedClient:
+    """Makes the requests of one session's tools."""
+
+    pool: aiohttp.ClientSession  # from `guarded_pool`
     secret: str = field(repr=False)
+    session_id: str
+    subject: str
+    limits: ToolLimits
+
+    def identify(self, request: ToolRequest) -> dict[str, str]:
+        """What a tool's server is told about a call besides its name and arguments."""
+        return {"id": request.id, "sessionId": self.session_id, "subject": self.subject}
 
     async def send(
         self, method: str, url: str, headers: Mapping[str, str], body: bytes

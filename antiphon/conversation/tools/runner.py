@@ -9,8 +9,8 @@ from typing import Any
 import msgspec
 
 from antiphon.conversation import events
-from antiphon.conversation.agent import Tool, ToolRequest
 from antiphon.conversation.llm.history import Outcome, ToolCall
+from antiphon.conversation.tools.interface import Tool, ToolRequest
 from antiphon.conversation.tools.schema import find_problem
 from antiphon.errors import AntiphonError
 
@@ -28,20 +28,20 @@ def _failure(error: str) -> dict[str, Any]:
     return {"ok": False, "error": error}
 
 
-class Toolbox:
+class ToolRunner:
     def __init__(
         self,
         tools: Sequence[Tool],
         turn: str,
         emit: Callable[[events.Event], None],
-        gate: asyncio.Event | None,
+        may_run: asyncio.Event | None,
     ) -> None:
-        """No tool starts until `gate` is set."""
+        """No tool starts until `may_run` is set."""
         self.successes: set[str] = set()  # names of tools
         self._tools = {tool.name: tool for tool in tools}
         self._turn = turn
         self._emit = emit
-        self._gate = gate
+        self._may_run = may_run
         self._mutations: dict[tuple[str, bytes], Outcome] = {}
 
     def may_finish(self, calls: Sequence[ToolCall]) -> bool:
@@ -91,9 +91,9 @@ class Toolbox:
         return arguments
 
     async def _run(self, tool: Tool, arguments: dict[str, Any], outcome: Outcome) -> None:
-        if self._gate:
-            await self._gate.wait()
-        request = ToolRequest(str(uuid.uuid4()), self._turn, tool.name, arguments)
+        if self._may_run:
+            await self._may_run.wait()
+        request = ToolRequest(str(uuid.uuid4()), self._turn, tool.name, tool.kind, arguments)
         outcome.result = _failure(_UNKNOWN)
         self._emit(events.ToolStarted(self._turn, request))
         try:

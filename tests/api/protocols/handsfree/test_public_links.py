@@ -3,7 +3,7 @@ import asyncio
 import pytest
 from websockets import InvalidStatus
 
-from antiphon.api.protocols.handsfree.visit import visitor_address
+from antiphon.api.protocols.handsfree.visitor import visitor_address
 from antiphon.control.public_links import normal_origin
 from antiphon.errors import Unavailable
 from tests.api.protocols.handsfree.client import publish

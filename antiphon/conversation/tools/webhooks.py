@@ -6,29 +6,19 @@ from typing import Any
 
 import msgspec
 
-from antiphon.control.calls.outbound import Outbound, read_within
-from antiphon.control.limits import Limits
-from antiphon.control.sessions import Session
-from antiphon.conversation import ToolRequest
+from antiphon.conversation.tools.interface import ToolRequest
+from antiphon.conversation.tools.outbound import SignedClient, read_within
 from antiphon.errors import Unavailable
 
 
 @dataclass(frozen=True)
 class Webhook:
-    outbound: Outbound
+    client: SignedClient
     url: str
-    session: Session
-    limits: Limits
 
     async def run(self, request: ToolRequest) -> dict[str, Any]:
-        call = {
-            "id": request.id,
-            "sessionId": self.session.id,
-            "subject": self.session.subject,
-            "name": request.name,
-            "args": request.arguments,
-        }
-        seconds = self.limits.webhook_seconds
+        call = {**self.client.identify(request), "name": request.name, "args": request.arguments}
+        seconds = self.client.limits.webhook_seconds
         try:
             async with asyncio.timeout(seconds):
                 reply = await self._post(msgspec.json.encode(call))
@@ -41,7 +31,8 @@ class Webhook:
 
     async def _post(self, body: bytes) -> bytes:
         headers = {"content-type": "application/json"}
-        async with await self.outbound.send("POST", self.url, headers, body) as response:
+        async with await self.client.send("POST", self.url, headers, body) as response:
             if response.status != 200:
                 raise Unavailable(f"The webhook answered HTTP {response.status}.")
-            return b"".join([chunk async for chunk in read_within(response, self.limits.webhook_reply_bytes)])
+            chunks = read_within(response, self.client.limits.webhook_reply_bytes)
+            return b"".join([chunk async for chunk in chunks])

@@ -1,0 +1,83 @@
+"""What the protocols that send JSON over a WebSocket share."""
+
+import asyncio
+import contextlib
+from typing import Any, TypeAlias
+
+import msgspec
+from starlette.websockets import WebSocket, WebSocketDisconnect
+
+from antiphon.api.state import services_of
+from antiphon.control.calls.playground import ToolTrace, TurnTrace
+from antiphon.control.calls.runner import FAREWELL_SECONDS, Connection, InternalError
+from antiphon.control.errors import TooLarge
+from antiphon.conversation import events
+from antiphon.conversation.endings import CallEnded, EndReason
+from antiphon.errors import AntiphonError, Overloaded, Unavailable
+
+Json: TypeAlias = dict[str, Any]  # bytes in it go out as base64
+
+NORMAL, REFUSED, TOO_LARGE, UNAVAILABLE, TRY_LATER = 1000, 1008, 1009, 1011, 1013
+_REASON_BYTES = 123  # what a close frame can hold
+_GONE = (WebSocketDisconnect, RuntimeError)  # the latter when the server itself has closed the socket
+_METRIC_NAMES = {
+    "input_seconds": "audioInputSeconds",
+    "output_seconds": "audioOutputSeconds",
+    "llm_requests": "llmRequests",
+    "tool_calls": "toolCalls",
+}
+
+_encode = msgspec.json.Encoder().encode
+
+
+class SocketConnection(Connection):
+    def __init__(self, socket: WebSocket) -> None:
+        super().__init__(services_of(socket))
+        self.socket = socket
+
+    def serialize(self, event: events.Event) -> list[Json]:
+        """A protocol passes on the events that it does not know, so the playground's traces work on each."""
+        match event:
+            case ToolTrace(request=request):
+                call = {"id": request.id, "name": request.name, "args": request.arguments}
+                return [
+                    {
+                        "type": "tool_trace",
+                        "turn": event.turn,
+                        **call,
+                        "mocked": event.mocked,
+                        **event.outcome,
+                    }
+                ]
+            case TurnTrace():
+                return [{"type": "turn_trace", "turn": event.turn, "metrics": metrics_of(event.metrics)}]
+        return []
+
+    async def write(self, event: events.Event) -> None:
+        try:
+            for message in self.serialize(event):
+                await self._send(message)
+        except _GONE:
+            raise CallEnded(EndReason.CLIENT_LEFT) from None
+
+    async def close_socket(self, last: Json | None, code: int, reason: str) -> None:
+        with contextlib.suppress(TimeoutError, *_GONE):
+            async with asyncio.timeout(FAREWELL_SECONDS):
+                if last:
+                    await self._send(last)
+                await self.socket.close(code, reason.encode()[:_REASON_BYTES].decode(errors="ignore"))
+
+    async def _send(self, message: Json) -> None:
+        await self.socket.send({"type": "websocket.send", "text": _encode(message).decode()})
+
+
+def close_code(cause: AntiphonError) -> int:
+    if isinstance(cause, CallEnded):
+        return cause.reason.close_code
+    if isinstance(cause, TooLarge):
+        return TOO_LARGE
+    return UNAVAILABLE if isinstance(cause, Unavailable | Overloaded | InternalError) else REFUSED
+
+
+def metrics_of(metrics: events.Metrics) -> dict[str, float]:
+    return {_METRIC_NAMES.get(name, name): value for name, value in metrics.rounded().items()}

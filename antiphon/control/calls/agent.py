@@ -1,0 +1,93 @@
+"""Turns a session's config into the agent that answers its call."""
+
+import asyncio
+import contextlib
+import dataclasses
+from collections.abc import Sequence
+
+from antiphon.control.agent_config import ToolConfig
+from antiphon.control.calls.playground import with_mock
+from antiphon.control.services import Services
+from antiphon.control.sessions import Session
+from antiphon.conversation.agent import Agent, Guard
+from antiphon.conversation.llm.interface import EmbeddedLlm, LlmClient, Sampling
+from antiphon.conversation.llm.remote import RemoteLlm
+from antiphon.conversation.tools.interface import RunTool, Tool
+from antiphon.conversation.tools.mcp_client import McpTools
+from antiphon.conversation.tools.outbound import SignedClient
+from antiphon.conversation.tools.webhooks import Webhook
+
+
+def build(services: Services, session: Session) -> Agent:
+    """Without its tools, which take time to list."""
+    config = session.config
+    return Agent(
+        instructions=config.instructions,
+        knowledge=config.knowledge or "",
+        llm=_llm(services, session),
+        stt_model=config.stt.id,
+        stt_options=config.stt_options,
+        voice=config.tts.choice,
+        guards=[
+            Guard(g.phrases, g.requires_successful_tools, g.retry_instruction) for g in config.answer_guards
+        ],
+        max_rounds=config.session.max_tool_rounds,
+        max_utterance_seconds=config.session.max_utterance_seconds,
+        response_seconds=config.session.response_timeout_ms / 1000,
+    )
+
+
+async def tools(
+    services: Services,
+    session: Session,
+    run_in_client: RunTool | None,
+    mcp_connections: contextlib.AsyncExitStack,
+) -> list[Tool]:
+    """Those of the config that this caller may use. A visitor gets only those that their link lists."""
+    config, link = session.config, session.link
+    http = SignedClient(
+        services.tool_pool, session.webhook_secret, session.id, session.subject, services.limits
+    )
+    found = [_tool(t, run_in_client) for t in config.tools if run_in_client and not t.execution.url]
+    found += [_tool(t, Webhook(http, url).run) for t in config.tools if (url := t.execution.url)]
+    servers = [McpTools(http, s.label, s.url) for s in config.mcp_servers if not link or link.uses(s.label)]
+    for server in servers:
+        mcp_connections.push_async_callback(server.close)
+    for listed in await asyncio.gather(*(server.list() for server in servers)):
+        found += listed
+    if link:
+        whole_servers = tuple(f"{s.label}_" for s in config.mcp_servers if s.label in link.tools)
+        return [
+            t for t in found if t.name in link.tools or (t.kind == "mcp" and t.name.startswith(whole_servers))
+        ]
+    return [with_mock(session.playground, tool) for tool in found] if session.playground else found
+
+
+def with_tools(agent: Agent, tools: Sequence[Tool]) -> Agent:
+    """Of tools that share a name, the first is offered."""
+    by_name: dict[str, Tool] = {}
+    for tool in tools:
+        by_name.setdefault(tool.name, tool)
+    return dataclasses.replace(agent, tools=list(by_name.values()))
+
+
+def _tool(config: ToolConfig, run: RunTool) -> Tool:
+    return Tool(
+        name=config.function.name,
+        kind=config.execution.type,
+        description=config.function.description,
+        parameters=config.function.parameters,
+        run=run,
+        read_only=config.read_only,
+        finish_on_success=config.finish_on_success,
+    )
+
+
+def _llm(services: Services, session: Session) -> LlmClient:
+    llm, wanted = session.llm, session.config.llm
+    sampling = Sampling(llm.model, wanted.temperature, wanted.max_tokens)
+    if llm.base_url is None:
+        return EmbeddedLlm(services.engine, sampling)
+    return RemoteLlm(
+        services.llm_pool, llm.base_url, llm.api_key, sampling, services.limits.llm_stall_seconds
+    )

@@ -1,0 +1,41 @@
+"""Starting the session of an anonymous visitor who came through a demo or share."""
+
+import dataclasses
+import logging
+import uuid
+
+from antiphon.control import agents, sessions
+from antiphon.control.public_links import PublicLink
+from antiphon.control.services import Services
+from antiphon.control.store import projects, public_links
+from antiphon.control.vault import digest
+from antiphon.conversation.endings import CallEnded
+from antiphon.errors import AntiphonError, Unavailable
+
+log = logging.getLogger(__name__)
+
+
+async def admit(services: Services, link: PublicLink, address: str, origin: str) -> sessions.Session:
+    """Raises Overloaded past a cap on calls, and CallEnded if the project may not take any."""
+    services.require_ready()
+    if reason := (await services.calls.refused_links({link.key})).get(link.key):
+        raise CallEnded(reason)
+    project = await services.store.read(projects.get, link.project_id)
+    call_id, name = str(uuid.uuid4()), f"{link.kind}/{link.slug}"
+    try:
+        config = await agents.load(services, project, link.agent, link.version)
+        session = sessions.build(services, project, call_id, sessions.ANONYMOUS_PREFIX + call_id, config)
+    except AntiphonError as error:
+        log.warning("The agent of %s cannot start: %s", name, error)  # not for a visitor to read
+        raise Unavailable("This agent is not available right now.") from None
+    row = {
+        "id": call_id,
+        "project_id": project.id,
+        "subject": session.subject,
+        "origin": origin[: services.limits.url_chars],
+        "door": name,
+        "visitor": digest(address),
+    }
+    quota = sessions.quota_of(services, project)
+    await services.store.write_unsynced(public_links.admit, row, quota, project.live_calls, services.limits)
+    return dataclasses.replace(session, link=link)

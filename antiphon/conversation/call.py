@@ -1,0 +1,306 @@
+"""A call's whole life, whatever its protocol: commands in, events out, and the timers that end it."""
+
+import asyncio
+import dataclasses
+import math
+import time
+from collections.abc import Awaitable, Callable, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from antiphon.conversation import commands, events
+from antiphon.conversation.agent import Agent
+from antiphon.conversation.conversation import Conversation
+from antiphon.conversation.endings import CallEnded, EndReason
+from antiphon.conversation.event_queue import EventQueue
+from antiphon.conversation.hands_free import HandsFree
+from antiphon.conversation.llm.history import Exchange
+from antiphon.conversation.timer import Clock, Timer
+from antiphon.conversation.tools.interface import END_CALL
+from antiphon.conversation.tools.pending import PendingResults
+from antiphon.conversation.transport import LISTEN_FORMAT, Converter, Transport
+from antiphon.conversation.turn import Emit, Environment
+from antiphon.engine.ipc.client import EngineClient
+from antiphon.errors import AntiphonError, InvalidInput, Overloaded
+from antiphon.models.catalog import choose_voice
+
+GAP_TOLERANCE = 0.8  # of `turn_gap_seconds`: the network can bring two turns closer than they were sent
+DIGIT_GAP_SECONDS = 2.0  # a pause this long ends a run of telephone keys, as "#" and MAX_DIGITS do
+MAX_DIGITS = 64
+
+
+@dataclass(frozen=True, kw_only=True)
+class CallLimits:
+    max_seconds: float
+    idle_seconds: float  # with manual turns: without a command or a reply
+    silence_seconds: float  # with automatic turns: without speech from either side
+    turn_gap_seconds: float  # between the starts of two turns that the client asks for
+    stray_audio_bytes: int  # that may come outside a recording
+    queue_bytes: int  # of events that may wait for the client
+
+
+class Call:
+    """Its owner runs `deliver`, calls `start`, passes the client's commands to `handle`, and calls `close`.
+
+    `observe` is told of everything that happens in a turn as it happens, even if the client never is.
+    """
+
+    def __init__(
+        self,
+        agent: Agent,
+        engine: EngineClient,
+        transport: Transport,
+        limits: CallLimits,
+        observe: Emit = lambda event: None,
+        clock: Clock = time.monotonic,
+    ) -> None:
+        self.client_results = PendingResults()  # tools that the client answers wait here
+        self.cause: BaseException | None = None  # of the call's end: CallEnded, or an error
+        self.ended = asyncio.Event()
+        self._limits, self._observe, self._clock = limits, observe, clock
+        self._conversation = Conversation(agent, Environment(engine, transport, clock), self._from_turn)
+        self._queue = EventQueue(limits.queue_bytes)
+        self._input = Converter(transport.input, LISTEN_FORMAT, low_delay=True)
+        self._hands_free: HandsFree | None = None
+        self._hands_free_seconds = self._mode_since = 0.0
+        self._recording_context: Mapping[str, Any] | None = None
+        self._stray_bytes = 0
+        self._digits = ""
+        self._last_turn: str | None = None  # the one in which the agent asked to hang up
+        self._started_at = self._input_at = self._digit_at = self._turn_began_at = -math.inf
+        self._expiry = self._ending_timer(EndReason.EXPIRED, lambda: self._started_at + limits.max_seconds)
+        self._idle = self._ending_timer(EndReason.IDLE, self._idle_deadline)
+        self._hang_up = self._ending_timer(EndReason.AGENT_HUNG_UP, self._hang_up_deadline)
+        self._digit_gap = Timer(clock, lambda: self._digit_at + DIGIT_GAP_SECONDS, self._submit_digits)
+
+    @property
+    def agent(self) -> Agent:
+        return self._conversation.agent
+
+    @property
+    def turn_id(self) -> str:
+        """Of the latest turn. Empty before the first."""
+        return self._conversation.turn_id
+
+    @property
+    def metrics(self) -> events.Metrics:
+        """Of the current turn, so far."""
+        return turn.metrics if (turn := self._conversation.turn) else events.Metrics()
+
+    @property
+    def history(self) -> list[Exchange]:
+        return list(self._conversation.history)
+
+    @property
+    def hands_free_seconds(self) -> float:
+        """For how long the call has had automatic turns."""
+        return self._hands_free_seconds + (self._clock() - self._mode_since if self._hands_free else 0)
+
+    def start(self, settings: commands.Update) -> None:
+        """Apply `settings`, start the timers and send Ready."""
+        self._started_at = self._input_at = self._clock()
+        self._update(settings)
+        self._expiry.start()
+        self.emit(events.Ready(""))
+
+    async def handle(self, command: commands.Command) -> None:
+        """A command that cannot be carried out gets a Refused event, and the call goes on."""
+        if self.cause:
+            return
+        if not self._hands_free:  # an open microphone is no sign of life, so there only turns count
+            self._input_at = self._clock()
+        try:
+            match command:
+                case commands.Audio():
+                    self._hear(command.data)
+                case commands.Start():
+                    self._start_recording(command)
+                case commands.Commit():
+                    self._commit(command)
+                case commands.Text():
+                    self._check_turn_gap()
+                    self._reply_to(command.text, command.context)
+                case commands.Digit():
+                    self._press(command.key)
+                case commands.Cancel():
+                    self._interrupt()
+                    await self.client_results.empty.wait()
+                    self.emit(events.CancelConfirmed(self.turn_id))
+                case commands.Played():
+                    self._played(command)
+                case commands.ToolResult():
+                    self.client_results.resolve(command.id, command.result)
+                    await asyncio.sleep(0)  # lets it reach the history before a next command interrupts
+                case commands.Update():
+                    self._update(command)
+                case commands.Ping():
+                    self.emit(events.Pong(self.turn_id))
+        except AntiphonError as error:
+            turn = command.turn if isinstance(command, commands.Start) else self.turn_id
+            self.emit(events.Refused(turn, str(error)))
+
+    def emit(self, event: events.Event) -> None:
+        """Queue an event for the client. A protocol may add kinds of its own, to keep them in order."""
+        if not self._queue.put(event):
+            self.end(CallEnded(EndReason.SLOW_CLIENT))
+
+    async def deliver(self, write: Callable[[events.Event], Awaitable[None]]) -> None:
+        """Write the events in order, up to the last one after `close`. An error in `write` ends the call."""
+        try:
+            await self._queue.deliver(write)
+        except Exception as error:
+            self.end(error)
+
+    async def drain(self) -> None:
+        """Wait until the reply in progress has been written."""
+        await self._queue.drain(lambda: self._conversation.replying)
+
+    def end(self, cause: BaseException) -> None:
+        """Tell the owner to close the call. The first cause stands."""
+        self.cause = self.cause or cause
+        self.ended.set()
+
+    def close(self) -> None:
+        """Stop all of the call's work."""
+        self._conversation.interrupt()
+        self._stop_hands_free()
+        self._queue.close()
+        for timer in (self._expiry, self._idle, self._hang_up, self._digit_gap):
+            timer.cancel()
+
+    def _hear(self, data: bytes) -> None:
+        if self._hands_free:
+            self._hands_free.hear(self._input.convert(data))
+        elif turn := self._conversation.recording:
+            turn.hear(self._input.convert(data))
+        else:
+            # Frames that were on their way when a turn ended are harmless. A stream of them is a fault.
+            self._stray_bytes += len(data)
+            if self._stray_bytes > (most := self._limits.stray_audio_bytes):
+                message = f"Over {most:,} bytes of audio came outside a recording."
+                self.end(CallEnded(EndReason.STRAY_AUDIO, message))
+
+    def _start_recording(self, start: commands.Start) -> None:
+        if self._hands_free:
+            raise InvalidInput("A recording cannot be started while turns are detected automatically.")
+        self._stray_bytes, usual = 0, self.agent.voice
+        speed = usual.speed if start.speed is None else start.speed
+        try:
+            voice = choose_voice([usual.spec.id], voice=start.voice or usual.name, speed=speed)
+            self._check_turn_gap()
+        except AntiphonError:
+            # The client has moved on, and the audio that follows must not join an earlier recording.
+            self._interrupt()
+            raise
+        self._last_turn, self._recording_context = None, start.context
+        self._input.convert(b"", last=True)  # drops what it held back of an abandoned recording
+        self._conversation.begin(start.turn, dataclasses.replace(self.agent, voice=voice)).listen()
+        if self._conversation.recording:
+            self.emit(events.Listening(start.turn))
+
+    def _commit(self, commit: commands.Commit) -> None:
+        if turn := self._conversation.recording:
+            turn.hear(self._input.convert(b"", last=True))
+        if turn := self._conversation.recording:  # unless that made it too long
+            contexts = (commit.context, self._recording_context, self._conversation.context)
+            turn.submit(next(context for context in contexts if context is not None))
+
+    def _check_turn_gap(self) -> None:
+        gap, now = self._limits.turn_gap_seconds, self._clock()
+        if now - self._turn_began_at < gap * GAP_TOLERANCE:
+            raise Overloaded(f"Turns must begin at least {gap * 1000:g} ms apart.")
+        self._turn_began_at = now
+
+    def _reply_to(self, text: str, context: Mapping[str, Any] | None = None) -> None:
+        if self._hands_free:
+            self._hands_free.interrupt()
+        self._last_turn, self._input_at = None, self._clock()
+        self._conversation.reply_to(text, context)
+
+    def _press(self, key: str) -> None:
+        if not self._digits:
+            self._interrupt()
+        self._digits += key
+        self._digit_at = self._input_at = self._clock()
+        if key == "#" or len(self._digits) >= MAX_DIGITS:
+            self._submit_digits()
+        else:
+            self._digit_gap.start()
+
+    def _submit_digits(self) -> None:
+        digits, self._digits = self._digits, ""
+        self._digit_gap.cancel()
+        self._reply_to(f"(The caller pressed the keys {digits})")
+
+    def _interrupt(self) -> None:
+        self._last_turn = None
+        (self._hands_free or self._conversation).interrupt()
+
+    def _played(self, played: commands.Played) -> None:
+        if played.stopped and played.turn == self.turn_id:
+            self._interrupt()
+        self._conversation.played(played.turn, played.seconds, played.stopped)
+        self._idle.start()
+        self._hang_up.start()
+
+    def _update(self, update: commands.Update) -> None:
+        conversation = self._conversation
+        if update.history is not None:
+            if conversation.recording or conversation.replying:
+                raise InvalidInput("The history cannot change during a turn.")
+            conversation.history.replace(update.history)
+        conversation.agent = update.agent or conversation.agent
+        if update.context is not None:
+            conversation.context = update.context
+        if update.turn_mode == "auto" and not self._hands_free:
+            if conversation.recording:
+                conversation.interrupt()
+            self._hands_free = HandsFree(conversation, self._to_client, self._observe, self.end)
+            self._mode_since = self._clock()
+        elif update.turn_mode == "manual" and self._hands_free:
+            self._hands_free.settle()
+            self._stop_hands_free()
+            self._input_at = self._clock()
+        self._idle.start()
+
+    def _stop_hands_free(self) -> None:
+        if self._hands_free:
+            self._hands_free.close()
+            self._hands_free_seconds, self._hands_free = self.hands_free_seconds, None
+
+    def _from_turn(self, event: events.Event) -> None:
+        if self._hands_free:
+            self._hands_free.forward(event)
+        else:
+            self._to_client(event)
+        self._observe(event)
+
+    def _to_client(self, event: events.Event) -> None:
+        match event:
+            case events.ToolFinished(request=tool) if (tool.name, tool.kind) == (
+                END_CALL.name,
+                END_CALL.kind,
+            ):
+                self._last_turn = event.turn
+            case events.Interrupted():
+                self._last_turn = None
+            case events.TurnEnded() if event.turn == self._last_turn:
+                self._hang_up.start()
+                if isinstance(event, events.Failed):  # the call ends either way, so an error would not help
+                    event = events.Done(event.turn, event.metrics)
+        self.emit(event)
+
+    def _ending_timer(self, reason: EndReason, deadline: Callable[[], float]) -> Timer:
+        return Timer(self._clock, deadline, lambda: self.end(CallEnded(reason)))
+
+    def _idle_deadline(self) -> float:
+        # Waiting for a reply and listening to it are not idleness.
+        conversation = self._conversation
+        active_at = max(self._input_at, self._clock() if conversation.replying else conversation.plays_until)
+        if self._hands_free:
+            return max(active_at, self._hands_free.active_at) + self._limits.silence_seconds
+        return active_at + self._limits.idle_seconds
+
+    def _hang_up_deadline(self) -> float:
+        said_goodbye = self._last_turn is not None and not self._conversation.replying
+        return self._conversation.plays_until if said_goodbye else math.inf

@@ -1,0 +1,92 @@
+"""The audio that a call's client sends and plays, and conversion to and from the engine's."""
+
+import functools
+from dataclasses import dataclass
+from typing import Literal, TypeAlias
+
+import av
+import numpy as np
+import soxr
+from numpy.typing import NDArray
+
+from antiphon.audio import LISTEN_RATE, SPEAK_RATE
+
+Encoding: TypeAlias = Literal["pcm16", "mulaw", "alaw"]  # the last two are G.711, at a byte a sample
+
+
+@dataclass(frozen=True)
+class AudioFormat:
+    """Always mono. PCM16 is little-endian."""
+
+    rate: int
+    encoding: Encoding = "pcm16"
+
+    @property
+    def sample_bytes(self) -> int:
+        return 2 if self.encoding == "pcm16" else 1
+
+
+LISTEN_FORMAT, SPEAK_FORMAT = AudioFormat(LISTEN_RATE), AudioFormat(SPEAK_RATE)  # the engine's own
+
+
+@dataclass(frozen=True)
+class Transport:
+    input: AudioFormat = LISTEN_FORMAT
+    output: AudioFormat = SPEAK_FORMAT
+    frame_bytes: int = 12_000  # the most audio in one event
+
+
+class Converter:
+    """Converts one stream of audio, which may be cut anywhere."""
+
+    def __init__(self, source: AudioFormat, target: AudioFormat, *, low_delay: bool = False) -> None:
+        """`low_delay` holds half as much audio back when resampling, at some cost in quality."""
+        self._source, self._target = source, target
+        self._half_sample = b""
+        self._resampler = None
+        if source.rate != target.rate:
+            quality = "LQ" if low_delay else "HQ"
+            self._resampler = soxr.ResampleStream(source.rate, target.rate, 1, "int16", quality)
+
+    def convert(self, data: bytes | memoryview, *, last: bool = False) -> bytes:
+        """`last` also gives the audio that was held back. What follows it is a new stream."""
+        data = self._half_sample + data
+        whole = len(data) - len(data) % self._source.sample_bytes
+        data, self._half_sample = data[:whole], b"" if last else data[whole:]
+        if self._source == self._target:
+            return data
+        if self._source.encoding == "pcm16":
+            samples = np.frombuffer(data, np.int16)
+        else:
+            samples = _decoding_table(self._source.encoding)[np.frombuffer(data, np.uint8)]
+        if self._resampler:
+            samples = self._resampler.resample_chunk(samples, last)
+            if last:
+                self._resampler.clear()
+        if self._target.encoding == "pcm16":
+            return samples.tobytes()
+        return _encoding_table(self._target.encoding)[samples.view(np.uint16)].tobytes()
+
+
+# G.711 maps each sample by itself, so FFmpeg is run once over every value and its answers are kept.
+
+
+@functools.cache
+def _decoding_table(encoding: Encoding) -> NDArray[np.int16]:
+    (frame,) = _codec(encoding, "r").decode(av.Packet(bytes(range(256))))
+    return frame.to_ndarray()[0].astype(np.int16)
+
+
+@functools.cache
+def _encoding_table(encoding: Encoding) -> NDArray[np.uint8]:
+    """It is indexed by a sample's bits, read as unsigned."""
+    frame = av.AudioFrame.from_ndarray(np.arange(2**16).astype(np.int16)[None], "s16", "mono")
+    frame.sample_rate = 8_000
+    return np.frombuffer(b"".join(map(bytes, _codec(encoding, "w").encode(frame))), np.uint8)
+
+
+def _codec(encoding: Encoding, mode: Literal["r", "w"]) -> av.AudioCodecContext:
+    codec = av.CodecContext.create(f"pcm_{encoding}", mode)
+    assert isinstance(codec, av.AudioCodecContext)
+    codec.sample_rate, codec.layout, codec.format = 8_000, "mono", "s16"
+    return codec

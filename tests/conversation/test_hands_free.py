@@ -1,0 +1,214 @@
+"""Callers with an open microphone, heard by the real voice detector and recogniser."""
+
+import asyncio
+import contextlib
+
+import numpy as np
+import pytest
+
+from antiphon import audio
+from antiphon.audio import LISTEN_RATE, SPEAK_RATE
+from antiphon.bench.scripted_llm import Call
+from antiphon.conversation import commands, events
+from antiphon.conversation.endings import EndReason
+from antiphon.conversation.transport import SPEAK_FORMAT, AudioFormat, Converter, Transport
+from antiphon.errors import Overloaded
+from tests import recordings, support
+from tests.conversation.support import Recorded
+from tests.conversation.turn_detection.replay import microphone
+from tests.conversation.turn_detection.voices import MONTHS, cough, hum, say, trimmed
+from tests.conversation.virtual import now
+from tests.recordings import normalise, silence
+from tests.support import until
+
+ASK, STOP = "List every month of the year.", "Wait, stop."
+CANCEL, EMAILS = "Cancel my order", "confirmation emails."
+FRAME = 768  # samples at SPEAK_RATE, which is also the rate of `microphone`
+ECHO_DELAY = round(0.12 * SPEAK_RATE)
+
+
+class Room:
+    """Around a caller: plays the agent's audio, and sends what a microphone would hear."""
+
+    def __init__(self, caller, coded, echo):
+        self.caller = caller
+        self._encoder, self._decoder = Converter(SPEAK_FORMAT, coded), Converter(coded, SPEAK_FORMAT)
+        self._echo = echo
+        self._sent = self._plays_until = self._events_played = 0
+        self._voice, self._speaker = np.zeros((2, 120 * SPEAK_RATE), np.float32)
+
+    def all(self, kind):
+        return [event for event in self.caller.events if isinstance(event, kind)]
+
+    @property
+    def lines(self):
+        return [normalise(event.text) for event in self.all(events.Transcript) if event.final]
+
+    async def say(self, pcm, before=0.1, after=2.5):
+        heard = audio.to_samples(microphone(pcm, before, after))
+        self._voice[self._sent : self._sent + len(heard)] = heard
+        await asyncio.sleep(len(heard) / SPEAK_RATE)
+
+    async def hear_reply(self, seconds):
+        await until(lambda: self.all(events.Audio))
+        await asyncio.sleep(seconds)
+
+    async def run(self):
+        began = now()
+        while True:
+            await asyncio.sleep(began + (self._sent + FRAME) / SPEAK_RATE - now())
+            self._play()
+            frame = slice(self._sent, self._sent + FRAME)
+            self._sent += FRAME
+            heard = audio.to_pcm(self._voice[frame] + self._speaker[frame]).tobytes()
+            await self.caller.send(commands.Audio(self._encoder.convert(heard)))
+
+    def _play(self):
+        for event in self.caller.events[self._events_played :]:
+            self._events_played += 1
+            if isinstance(event, events.Audio):
+                played = audio.to_samples(self._decoder.convert(event.data))
+                start = max(self._plays_until, self._sent)
+                self._plays_until = start + len(played)
+                self._speaker[start + ECHO_DELAY : self._plays_until + ECHO_DELAY] = self._echo * played
+            elif isinstance(event, events.Interrupted):
+                self._speaker[self._sent + ECHO_DELAY :] = 0
+                self._plays_until = self._sent
+
+
+@pytest.fixture
+async def enter(call):
+    with contextlib.ExitStack() as microphones:
+
+        def start(coded=SPEAK_FORMAT, echo=0.0, **options):
+            room = Room(call(transport=Transport(coded, coded), turn_mode="auto", **options), coded, echo)
+            microphones.callback(asyncio.create_task(room.run()).cancel)
+            return room
+
+        yield start
+
+
+def history(llm):
+    return [(message["role"], message["content"]) for message in llm.requests[-1]["messages"][1:]]
+
+
+async def test_noise_is_no_turn(enter, llm):
+    room, hiss = enter(), np.random.default_rng(0).normal(0, 600, 2 * LISTEN_RATE).astype(np.int16)
+    await room.caller.send(commands.Audio(b""))
+    await room.say(np.concatenate([silence(2), hiss]))
+    assert not llm.requests
+    await room.say(say(ASK))
+    assert room.lines == ["list every month of the year"]
+
+
+async def test_a_long_pause_loses_nothing(enter):
+    room = enter()
+    await room.say(np.concatenate([say(ASK), silence(5), say(EMAILS)]))
+    assert room.lines == ["list every month of the year", "confirmation emails"]
+
+
+@pytest.mark.parametrize("pause", [0.4, 0.6])
+async def test_a_short_pause_is_one_turn_and_runs_no_tool_early(enter, llm, pause):
+    def answer(request):
+        last = request["messages"][-1]
+        return ["Done."] if last["role"] == "tool" else [Call("cancel", {"mail": "mail" in last["content"]})]
+
+    llm.answer, cancel = answer, Recorded()
+    room = enter(tools=[cancel.tool("cancel")])
+    await room.say(np.concatenate([say(CANCEL), silence(pause), say(EMAILS)]))
+    assert room.lines == ["cancel my order confirmation emails"]
+    assert [request.arguments for request in cancel.requests] == [{"mail": True}]
+    assert [role for role, _ in history(llm)] == ["user", "assistant", "tool"]
+
+
+async def test_only_speech_interrupts(enter, llm):
+    llm.script(MONTHS, " ", MONTHS)
+    room = enter(echo=0.1)
+    await room.say(say(ASK), after=0)
+    await room.hear_reply(1.5)
+    for noise in (cough(0), hum(0), say("Mm-hm.", "am_adam")):
+        await room.say(noise, after=0.8)
+    assert not room.all(events.Interrupted)
+    await room.say(say(STOP))
+    assert room.lines[1].endswith("stop") and len(room.all(events.Interrupted)) == 1
+
+
+@pytest.mark.parametrize("coded", [SPEAK_FORMAT, AudioFormat(8_000, "mulaw")])
+async def test_only_what_was_played_is_remembered(enter, llm, coded):
+    llm.script(MONTHS)
+    room = enter(coded)
+    await room.say(say(ASK), after=0)
+    await room.hear_reply(4)
+    await room.say(say(STOP))
+    assert room.lines == ["list every month of the year", "wait stop"]
+    remembered = dict(history(llm))["assistant"]
+    assert "".join(event.delta for event in room.all(events.Text)).startswith(MONTHS)
+    assert MONTHS.startswith(remembered) and "March" in remembered and "November" not in remembered
+
+
+async def test_a_reply_that_was_never_heard_is_forgotten(enter, llm):
+    llm.script("January", asyncio.Event())
+    room = enter()
+    await room.say(say(ASK))
+    await room.say(say(STOP))
+    assert room.lines == ["list every month of the year", "wait stop"]
+    assert [role for role, _ in history(llm)] == ["user", "user"]
+
+
+async def test_a_turn_ends_when_the_audio_just_stops(call):
+    caller = call(transport=Transport(SPEAK_FORMAT), turn_mode="auto")
+    await caller.send(commands.Audio(microphone(say(ASK), after=0.05).tobytes()))
+    await asyncio.sleep(5)
+    assert normalise(caller.of(events.Transcript)[-1].text) == "list every month of the year"
+
+
+async def test_silence_is_counted_from_the_end_of_the_reply(enter):
+    room = enter(limits={"silence_seconds": 1.5})
+    await room.say(say(ASK), after=0)
+    await room.hear_reply(0)
+    heard_at = now()
+    await room.caller.call.ended.wait()
+    assert room.caller.call.cause.reason is EndReason.IDLE
+    assert now() == pytest.approx(heard_at + room.all(events.Done)[0].metrics.output_seconds + 1.5, abs=0.05)
+
+
+@pytest.mark.parametrize("fault", [Overloaded("The recogniser is full."), ValueError("private words")])
+@pytest.mark.parametrize("interrupting", [False, True])
+async def test_a_recognisers_fault_costs_one_turn(enter, models, llm, monkeypatch, fault, interrupting):
+    def refuse(options):
+        raise fault
+
+    room = enter()
+    if interrupting:
+        llm.script(MONTHS)
+        await room.say(say(ASK))
+    with monkeypatch.context() as patch:
+        patch.setattr(models.stt["whisper/base"], "open", refuse)
+        await room.say(say(STOP))
+    (failure,) = room.all(events.Failed)
+    assert failure in room.caller.observed and "private" not in failure.message
+    await room.say(say(EMAILS))
+    assert room.lines[interrupting:] == ["confirmation emails"] and not room.caller.call.ended.is_set()
+
+
+@pytest.mark.parametrize("seconds", [20, pytest.param(62, marks=pytest.mark.slow)])
+async def test_recorded_speech_is_heard_once_and_as_well_as_from_its_files(
+    enter, models, llm, speech_dir, seconds
+):
+    clips, said = [], []
+    for file, text in support.transcripts(speech_dir).items():
+        if file.name.startswith(("1998", "533")) and sum(map(len, clips)) < seconds * LISTEN_RATE:
+            clips.append(trimmed(recordings.read(file)))
+            said.append(text)
+    room = enter()
+    await room.say(np.concatenate(clips))
+    from_files = support.transcribe(models.stt["whisper/base"], *map(audio.to_samples, clips))
+    rates = [recordings.error_rate([" ".join(said)], [" ".join(heard)]) for heard in (room.lines, from_files)]
+    assert rates[0] <= rates[1] + 0.08
+
+
+@pytest.mark.parametrize(("name", "before"), [("1_jackson_0", 0), ("0_jackson_0", 0.5), ("3_jackson_0", 2)])
+async def test_a_one_word_answer_is_heard_as_that_word(enter, speech_dir, name, before):
+    room, file = enter(), speech_dir / "short" / f"{name}.wav"
+    await room.say(recordings.read(file), before)
+    assert room.lines == [normalise(support.transcripts(speech_dir / "short")[file])]
