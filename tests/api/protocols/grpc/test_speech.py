@@ -15,14 +15,19 @@ PCM = recordings.read(CLIP).tobytes()
 async def test_live_audio_gets_partials_and_a_final_for_each_utterance(serve_grpc):
     api, channel = await serve_grpc(limits={"body_bytes": 64_000})
     stream = await Stream.open(channel, "Transcribe", live=True)
-    await stream.record(PCM + bytes(16_000))
-    partial = await stream.read()
-    assert partial.text and not partial.final
+    await stream.record(PCM)
+    # A busy engine drops a partial and tries again with the next audio, so the microphone stays open.
+    reading, seconds = asyncio.create_task(stream.read()), len(PCM) / 32_000
+    while not reading.done():
+        await stream.record(bytes(16_000))
+        seconds += 0.5
+        await asyncio.wait([reading], timeout=0.5)
+    assert reading.result().text and not reading.result().final
     await stream.send(commit={})
     await stream.record(bytes(16_000))
     spoken, silent = [each.text for each in await stream.rest() if each.final]
     assert "train leaves" in spoken and silent == ""
-    assert ok(await api.http.get("/v1/usage"))[0]["input_seconds"] == pytest.approx(len(PCM) / 32_000 + 1)
+    assert ok(await api.http.get("/v1/usage"))[0]["input_seconds"] == pytest.approx(seconds + 0.5)
 
 
 async def test_a_recording_may_outrun_the_engines_backlog(serve_grpc):
