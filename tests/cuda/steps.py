@@ -21,8 +21,6 @@ PROFILED = ("kokoro", "stt", "moonshine", "piper")  # "stt" is the default recog
 RUNTIMES = {
     "tests/models/stt/test_whisper.py": "ctranslate2",
     "tests/models/llm/test_chat.py": "ctranslate2",
-    "tests/models/tts/pocket": "av",
-    "tests/models/tts/test_kitten.py": "av",
 }
 
 _DESCRIBE = """
