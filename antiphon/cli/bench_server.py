@@ -122,12 +122,11 @@ def _prepare(settings: Settings) -> dict[str, int]:
     # Imported here, so that the suite's in-process parts run on a host without the database packages.
     from antiphon.control import bootstrap
     from antiphon.control.admin_shapes import ProjectChange
-    from antiphon.control.store import projects
 
     bootstrap.prepare(settings)
     quotas = {"liveCalls": settings.max_sessions, "dailyMinutes": _DAILY_MINUTES}
     with bootstrap.open_administration(settings, "bench") as admin:
-        asyncio.run(admin.change_project(projects.DEFAULT_ID, ProjectChange.model_validate(quotas)))
+        asyncio.run(admin.change_project(bootstrap.DEFAULT_ID, ProjectChange.model_validate(quotas)))
     return quotas
 
 

@@ -17,7 +17,7 @@ from tests.cuda import steps
 from tests.cuda.jobs import LOG_BYTES, Results
 from tests.cuda.paths import BUNDLE, ROOT
 
-CHECKS = {"tests": steps.tests, "sanitizer": steps.sanitizer, "recordings": steps.recordings}
+CHECKS = {"tests": steps.tests, "recordings": steps.recordings, "sanitizer": steps.sanitizer}
 STEPS = (*CHECKS, "suite", "profile")
 OUTPUTS = ("summary.txt", "suite.json", "host.log", *(f"{step}.log" for step in STEPS))
 NO_JOBS = {
