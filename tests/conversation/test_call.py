@@ -2,6 +2,7 @@
 
 import asyncio
 import dataclasses
+import random
 
 import pytest
 
@@ -11,7 +12,7 @@ from antiphon.conversation.endings import EndReason
 from antiphon.conversation.llm.history import Exchange, Round
 from antiphon.conversation.tools.interface import END_CALL, Tool
 from antiphon.conversation.transport import LISTEN_FORMAT, AudioFormat, Converter, Transport
-from tests.conversation.support import spoken
+from tests.conversation.support import Recorded, spoken
 from tests.conversation.turn_detection.voices import say
 from tests.conversation.virtual import now
 from tests.recordings import normalise
@@ -214,3 +215,31 @@ async def test_a_clients_result_reaches_the_history_though_a_cancel_follows_it(c
     answers = [commands.ToolResult(each, {"for": each}) for each in ("unknown", request.id)]
     await caller.send(*answers, commands.ToolResult(request.id, "again"), commands.Cancel())
     assert request.id in (await caller.history())[-1]["content"]
+
+
+@pytest.mark.parametrize("seed", range(4))
+async def test_any_run_of_commands_leaves_a_call_that_answers(call, llm, seed):
+    def answer(request):
+        return ["Yes."] if request["messages"][-1]["role"] == "tool" else ["No.", 0.2, Call("look", {})]
+
+    llm.answer, choose = answer, random.Random(seed).choice
+    caller = call(tools=[Recorded().tool("look")], limits={"stray_audio_bytes": 10**9})
+    for step in range(60):
+        played = commands.Played(caller.call.turn_id, choose([0, 0.2, 9]), choose([False, True]))
+        updates = [
+            commands.Update(turn_mode="auto"),
+            commands.Update(turn_mode="manual"),
+            commands.Update(history=[]),
+        ]
+        turns = [
+            commands.Start(str(step)),
+            commands.Commit(),
+            commands.Text("Go."),
+            commands.Digit(choose("1#")),
+        ]
+        await caller.send(choose([*turns, *updates, played, commands.Audio(bytes(999)), commands.Cancel()]))
+        await asyncio.sleep(choose([0, 0.01, 0.3, 3]))
+    await asyncio.sleep(5)
+    await caller.history()  # checks that every tool call in it has its result
+    assert not caller.call.cause
+    assert {type(event) for event in caller.events if isinstance(event, events.Failed)} <= {events.NoSpeech}
