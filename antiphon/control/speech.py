@@ -3,21 +3,27 @@
 import asyncio
 import contextlib
 import time
-from collections.abc import AsyncGenerator
+import uuid
+from collections.abc import AsyncGenerator, Awaitable, Callable
 from importlib.metadata import version
 from typing import Annotated, Literal
 
 from pydantic import Field, field_validator
 
 from antiphon import audio
+from antiphon.control import sessions
+from antiphon.control.access import Caller
 from antiphon.control.agent_config import Tts
 from antiphon.control.services import Services
 from antiphon.control.shapes import Bound, serialize
 from antiphon.control.speech_cache import Clip
+from antiphon.conversation.endings import CallEnded, EndReason
+from antiphon.conversation.timer import Timer
 from antiphon.engine.ipc.messages import Audio
 from antiphon.errors import InvalidInput
 from antiphon.models.catalog import Voice
 from antiphon.models.text.narration import Narration
+from antiphon.tasks import first_of
 
 BYTES_PER_SECOND = 2 * audio.SPEAK_RATE
 _RELEASE = version("antiphon")  # a later one may say the same text better
@@ -68,6 +74,36 @@ class InputMeter:
                 f"audio: over {limits.burst_seconds:g} s ahead of real time. Turn live off for a recording."
             )
         self._services.usage.add(self._project_id, input_seconds=seconds)
+
+
+async def run_as_session(
+    services: Services,
+    caller: Caller,
+    subject: str,
+    origin: str,
+    work: Callable[[], Awaitable[None]],
+    active_at: Callable[[], float],
+) -> None:
+    """Run a client's long-lived stream under a call's quotas and time limits. Raises CallEnded if stopped."""
+    limits, session_id = services.limits, str(uuid.uuid4())
+    messages = {
+        EndReason.IDLE: f"The client sent and read nothing for {limits.idle_seconds:g} s.",
+        EndReason.EXPIRED: f"A call can last at most {limits.max_session_seconds:,} s.",
+    }
+
+    def timer(reason: EndReason, deadline: Callable[[], float]) -> Timer:
+        return Timer(time.monotonic, deadline, lambda: services.calls.stop([session_id], reason))
+
+    async def until_stopped() -> None:
+        reason = await stopped
+        raise CallEnded(reason, messages.get(reason))
+
+    await sessions.begin(services, caller, session_id, subject, origin)
+    expires_at = time.monotonic() + limits.max_session_seconds
+    idle = timer(EndReason.IDLE, lambda: active_at() + limits.idle_seconds)
+    async with services.calls.hold(session_id) as stopped:
+        with idle, timer(EndReason.EXPIRED, lambda: expires_at):
+            await first_of(work(), until_stopped())
 
 
 async def stream(services: Services, project_id: str, voice: Voice, text: str) -> AsyncGenerator[bytes, None]:

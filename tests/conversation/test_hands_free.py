@@ -172,11 +172,11 @@ async def test_silence_is_counted_from_the_end_of_the_reply(enter):
     assert now() == pytest.approx(heard_at + room.all(events.Done)[0].metrics.output_seconds + 1.5, abs=0.05)
 
 
-@pytest.mark.parametrize("fault", [Overloaded("The recogniser is full."), ValueError("private words")])
+@pytest.mark.parametrize("fault", [Overloaded, ValueError])
 @pytest.mark.parametrize("interrupting", [False, True])
 async def test_a_recognisers_fault_costs_one_turn(enter, models, llm, monkeypatch, fault, interrupting):
     def refuse(options):
-        raise fault
+        raise fault("The recogniser is full." if fault is Overloaded else "private words")
 
     room = enter()
     if interrupting:

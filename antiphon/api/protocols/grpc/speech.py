@@ -2,25 +2,20 @@
 
 import asyncio
 import contextlib
-import time
-import uuid
 from collections.abc import Awaitable, Callable
 
 from antiphon.api.protocols.grpc.messages import pb
 from antiphon.api.protocols.grpc.rpc import ORIGIN, Rpc
 from antiphon.audio import LISTEN_RATE
-from antiphon.control import sessions
 from antiphon.control.agent_config import Stt
 from antiphon.control.model_names import loaded_model, loaded_voice
 from antiphon.control.shapes import parse
-from antiphon.control.speech import InputMeter, MeteredNarration
-from antiphon.conversation.endings import CallEnded, EndReason
-from antiphon.conversation.timer import Timer
+from antiphon.control.speech import InputMeter, MeteredNarration, run_as_session
 from antiphon.engine.ipc.client import Listening
 from antiphon.engine.transcripts import SttOptions
 from antiphon.errors import InvalidInput
 from antiphon.models.catalog import Voice
-from antiphon.tasks import all_of, first_of
+from antiphon.tasks import all_of
 
 UTTERANCES_AHEAD = 4  # committed and not yet transcribed
 AUDIO_MESSAGE_BYTES = 48_000
@@ -42,28 +37,11 @@ async def synthesize(rpc: Rpc) -> None:
 
 
 async def _as_session(rpc: Rpc, subject: str, work: Callable[[], Awaitable[None]]) -> None:
-    services, limits, session_id = rpc.services, rpc.services.limits, str(uuid.uuid4())
-    messages = {
-        EndReason.IDLE: f"The client sent and read nothing for {limits.idle_seconds:g} s.",
-        EndReason.EXPIRED: f"A call can last at most {limits.max_session_seconds:,} s.",
-    }
-
-    def timer(reason: EndReason, deadline: Callable[[], float]) -> Timer:
-        return Timer(time.monotonic, deadline, lambda: services.calls.stop([session_id], reason))
-
-    async def until_stopped() -> None:
-        reason = await stopped
-        raise CallEnded(reason, messages.get(reason))
-
-    await sessions.begin(services, rpc.caller, session_id, subject, ORIGIN)
-    async with services.calls.hold(session_id) as stopped:
+    async def accepted() -> None:
         await rpc.accept()
-        expires_at = time.monotonic() + limits.max_session_seconds
-        with (
-            timer(EndReason.IDLE, lambda: rpc.active_at + limits.idle_seconds),
-            timer(EndReason.EXPIRED, lambda: expires_at),
-        ):
-            await first_of(work(), until_stopped())
+        await work()
+
+    await run_as_session(rpc.services, rpc.caller, subject, ORIGIN, accepted, lambda: rpc.active_at)
 
 
 class _Transcription:
