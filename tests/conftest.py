@@ -5,13 +5,19 @@ from pathlib import Path
 
 import pytest
 from anyio.from_thread import start_blocking_portal
+from hypothesis import HealthCheck
 from hypothesis import settings as hypothesis_settings
 
 from antiphon.errors import Unavailable
 from tests import support
 
 hypothesis_settings.register_profile(
-    "seeded", derandomize=True, deadline=None, max_examples=50, database=None
+    "seeded",
+    derandomize=True,
+    deadline=None,
+    max_examples=50,
+    database=None,
+    suppress_health_check=[HealthCheck.too_slow],
 )
 hypothesis_settings.load_profile("seeded")
 

@@ -2,9 +2,8 @@
 
 import functools
 from dataclasses import dataclass
-from typing import Literal, TypeAlias
+from typing import Any, Literal, TypeAlias
 
-import av
 import numpy as np
 import soxr
 from numpy.typing import NDArray
@@ -69,10 +68,13 @@ class Converter:
 
 
 # G.711 maps each sample by itself, so FFmpeg is run once over every value and its answers are kept.
+# It is imported on first use, so that a server without it still takes PCM16 calls.
 
 
 @functools.cache
 def _decoding_table(encoding: Encoding) -> NDArray[np.int16]:
+    import av
+
     (frame,) = _codec(encoding, "r").decode(av.Packet(bytes(range(256))))
     return frame.to_ndarray()[0].astype(np.int16)
 
@@ -80,12 +82,16 @@ def _decoding_table(encoding: Encoding) -> NDArray[np.int16]:
 @functools.cache
 def _encoding_table(encoding: Encoding) -> NDArray[np.uint8]:
     """It is indexed by a sample's bits, read as unsigned."""
+    import av
+
     frame = av.AudioFrame.from_ndarray(np.arange(2**16).astype(np.int16)[None], "s16", "mono")
     frame.sample_rate = 8_000
     return np.frombuffer(b"".join(map(bytes, _codec(encoding, "w").encode(frame))), np.uint8)
 
 
-def _codec(encoding: Encoding, mode: Literal["r", "w"]) -> av.AudioCodecContext:
+def _codec(encoding: Encoding, mode: Literal["r", "w"]) -> Any:
+    import av
+
     codec = av.CodecContext.create(f"pcm_{encoding}", mode)
     assert isinstance(codec, av.AudioCodecContext)
     codec.sample_rate, codec.layout, codec.format = 8_000, "mono", "s16"

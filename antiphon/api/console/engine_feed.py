@@ -9,14 +9,13 @@ from fastapi import APIRouter, WebSocket
 from msgspec import structs
 
 from antiphon.api.console.viewers import super_admin
-from antiphon.api.protocols.channel import Channel, closing_for
+from antiphon.api.protocols.websocket import GONE, close_code, close_socket, send_json
 from antiphon.api.state import services_of
 from antiphon.engine.ipc.messages import BatchRecord, Status
-from antiphon.errors import Unavailable
+from antiphon.errors import AntiphonError, Unavailable
 
 REPORT_SECONDS = 1
 SHOWN_SECONDS = 60
-QUEUE_BYTES = 2**24  # a busy engine's part of a report is about 500 kB
 
 router = APIRouter()
 
@@ -24,16 +23,15 @@ router = APIRouter()
 @router.websocket("/engine")
 async def watch(socket: WebSocket) -> None:
     await socket.accept()
-    channel = Channel(socket, QUEUE_BYTES)
     try:
-        await channel.run(_report(socket, channel))
-    except Exception as error:
-        channel.close(*closing_for(error))
-    finally:
-        await channel.finish()
+        await _report(socket)
+    except AntiphonError as error:
+        await close_socket(socket, None, close_code(error), str(error))
+    except GONE:
+        pass
 
 
-async def _report(socket: WebSocket, channel: Channel) -> None:
+async def _report(socket: WebSocket) -> None:
     """After the first, the page asks for each report, so a hidden or paused one costs nothing."""
     services = services_of(socket)
     while True:
@@ -44,7 +42,7 @@ async def _report(socket: WebSocket, channel: Channel) -> None:
         now = time.monotonic()  # the engines are on this host
         engines = [_describe(status, now) for status in statuses]
         report = {"now": now, "engines": engines, "expected": len(services.engine.links)}
-        channel.send(report | {"columns": BatchRecord.__struct_fields__})  # a batch goes as an array
+        await send_json(socket, report | {"columns": BatchRecord.__struct_fields__})  # a batch is an array
         await asyncio.sleep(REPORT_SECONDS)
         if (await socket.receive())["type"] != "websocket.receive":
             return

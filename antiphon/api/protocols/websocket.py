@@ -19,7 +19,7 @@ Json: TypeAlias = dict[str, Any]  # bytes in it go out as base64
 
 NORMAL, REFUSED, TOO_LARGE, UNAVAILABLE, TRY_LATER = 1000, 1008, 1009, 1011, 1013
 _REASON_BYTES = 123  # what a close frame can hold
-_GONE = (WebSocketDisconnect, RuntimeError)  # the latter when the server itself has closed the socket
+GONE = (WebSocketDisconnect, RuntimeError)  # the latter when the server itself has closed the socket
 _METRIC_NAMES = {
     "input_seconds": "audioInputSeconds",
     "output_seconds": "audioOutputSeconds",
@@ -56,19 +56,21 @@ class SocketConnection(Connection):
     async def write(self, event: events.Event) -> None:
         try:
             for message in self.serialize(event):
-                await self._send(message)
-        except _GONE:
+                await send_json(self.socket, message)
+        except GONE:
             raise CallEnded(EndReason.CLIENT_LEFT) from None
 
-    async def close_socket(self, last: Json | None, code: int, reason: str) -> None:
-        with contextlib.suppress(TimeoutError, *_GONE):
-            async with asyncio.timeout(FAREWELL_SECONDS):
-                if last:
-                    await self._send(last)
-                await self.socket.close(code, reason.encode()[:_REASON_BYTES].decode(errors="ignore"))
 
-    async def _send(self, message: Json) -> None:
-        await self.socket.send({"type": "websocket.send", "text": _encode(message).decode()})
+async def send_json(socket: WebSocket, message: Json) -> None:
+    await socket.send({"type": "websocket.send", "text": _encode(message).decode()})
+
+
+async def close_socket(socket: WebSocket, last: Json | None, code: int, reason: str) -> None:
+    with contextlib.suppress(TimeoutError, *GONE):
+        async with asyncio.timeout(FAREWELL_SECONDS):
+            if last:
+                await send_json(socket, last)
+            await socket.close(code, reason.encode()[:_REASON_BYTES].decode(errors="ignore"))
 
 
 def close_code(cause: AntiphonError) -> int:

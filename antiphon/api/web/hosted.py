@@ -18,7 +18,7 @@ async def page(services: Services, kind: public_links.Kind, slug: str) -> HTMLRe
     try:
         link = await public_links.find(services, kind, slug)
     except NotFound:
-        return HTMLResponse(_PAGE.render(door=None), 404, {"Content-Security-Policy": _POLICY})
+        return HTMLResponse(_PAGE.render(link=None), 404, {"Content-Security-Policy": _POLICY})
     # The page's own origin may always call, so a site that could frame it would get round the origin list.
     framers = f"; frame-ancestors 'self' {' '.join(link.allowed_origins)}" if link.allowed_origins else ""
-    return HTMLResponse(_PAGE.render(door=link), headers={"Content-Security-Policy": _POLICY + framers})
+    return HTMLResponse(_PAGE.render(link=link), headers={"Content-Security-Policy": _POLICY + framers})

@@ -17,11 +17,10 @@ import soxr
 from websockets import ConnectionClosed, WebSocketException
 from websockets.asyncio.client import ClientConnection, connect
 
-from antiphon.audio import LISTEN_RATE
+from antiphon.audio import LISTEN_RATE, SPEAK_RATE
 from antiphon.bench.conversation.turns import Playback, Turn
 from antiphon.bench.reports.report import MISSED
 from antiphon.bench.target import Target
-from antiphon.conversation.turn_detection.ear import MICROPHONE_RATE
 from antiphon.engine.interfaces import Pcm
 from antiphon.errors import AntiphonError, Overloaded, Unavailable
 
@@ -194,7 +193,7 @@ class FrameConnection(Connection):
 
     @staticmethod
     def frames(pcm: Pcm) -> list[bytes]:
-        heard = soxr.resample(pcm, LISTEN_RATE, MICROPHONE_RATE)
+        heard = soxr.resample(pcm, LISTEN_RATE, SPEAK_RATE)
         # Padded in front, so that the speech ends with a frame.
         rows = np.pad(heard, (-len(heard) % _FRAME, 0)).reshape(-1, _FRAME)
         return [_audio_frame(row.tobytes()) for row in rows]
@@ -245,7 +244,7 @@ class FrameConnection(Connection):
         self.turn.playback, self.turn.final_at, self.turn.done = Playback(), None, False
 
 
-_FRAME = round(FrameConnection.frame_seconds * MICROPHONE_RATE)
+_FRAME = round(FrameConnection.frame_seconds * SPEAK_RATE)
 CONNECTIONS: dict[str, type[Connection]] = {"ticket": TicketConnection, "frames": FrameConnection}
 
 

@@ -3,7 +3,7 @@
 from random import Random
 
 import pytest
-from hypothesis import HealthCheck, given, settings
+from hypothesis import given
 from hypothesis import strategies as st
 
 from antiphon.conversation.turn_detection.sounds import Window
@@ -145,7 +145,6 @@ def test_speech_past_the_limit_is_the_next_turn_with_nothing_between(slow):
 RUNS = st.lists(st.tuples(st.sampled_from(sorted(SOUNDS)), st.integers(1, 50)), max_size=25)
 
 
-@settings(suppress_health_check=[HealthCheck.too_slow])
 @given(
     RUNS,
     st.sampled_from([None, 0.0, 0.1, 1.0]),

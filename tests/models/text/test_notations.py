@@ -2,7 +2,7 @@ import json
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
-from hypothesis import HealthCheck, given, settings
+from hypothesis import given
 from hypothesis import strategies as st
 
 from tests import support
@@ -43,7 +43,6 @@ def test_every_phoneme_is_one_the_model_knows(voice):
     known = vocabulary(voice.spec)
     assert set(phonemes("Bach's loch — Llanelli… croissant; jalapeño: Ærø, Þór, Straße!", voice)) <= known
 
-    @settings(suppress_health_check=[HealthCheck.too_slow])
     @given(st.text("abcdefghijklmnopqrstuvwxyz AEIOU'-éñüçßø", min_size=20, max_size=80) | st.text())
     def check(text):
         assert set(phonemes(text, voice)) <= known

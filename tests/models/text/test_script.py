@@ -4,7 +4,7 @@ import subprocess
 import sys
 
 import pytest
-from hypothesis import HealthCheck, given, settings
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from antiphon.models.text import Script, script
@@ -185,12 +185,11 @@ def check_any_text(text, cuts, voice, live):
     assert "".join(piece.text for piece in pieces(text + "\nEnd", voice, live)) == text + "\nEnd"
 
 
-untimed = settings(suppress_health_check=[HealthCheck.too_slow])
 any_text = given(texts, st.lists(st.integers(0, 200), max_size=8), st.sampled_from(VOICES), st.booleans())
-test_any_text_gives_the_same_sound_pieces_wherever_deltas_fall = settings(untimed, max_examples=150)(
+test_any_text_gives_the_same_sound_pieces_wherever_deltas_fall = settings(max_examples=150)(
     any_text(check_any_text)
 )
-test_any_text_at_length = pytest.mark.slow(settings(untimed, max_examples=5000)(any_text(check_any_text)))
+test_any_text_at_length = pytest.mark.slow(settings(max_examples=5000)(any_text(check_any_text)))
 
 
 @pytest.mark.parametrize(

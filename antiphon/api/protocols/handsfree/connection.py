@@ -7,7 +7,14 @@ from starlette.websockets import WebSocket
 
 from antiphon.api.protocols.handsfree import frames, host_tools
 from antiphon.api.protocols.handsfree.page_actions import PAGE_ACTIONS
-from antiphon.api.protocols.websocket import NORMAL, TRY_LATER, Json, SocketConnection, close_code
+from antiphon.api.protocols.websocket import (
+    NORMAL,
+    TRY_LATER,
+    Json,
+    SocketConnection,
+    close_code,
+    close_socket,
+)
 from antiphon.control.sessions import Session
 from antiphon.conversation import commands, events
 from antiphon.conversation.call import Call
@@ -94,7 +101,7 @@ class FrameConnection(SocketConnection):
         return super().serialize(event)
 
     async def close(self, cause: AntiphonError) -> None:
-        await self.close_socket(*self._ending(cause))
+        await close_socket(self.socket, *self._ending(cause))
 
     def _ending(self, cause: AntiphonError) -> tuple[Json | None, int, str]:
         """The last frame, the close code and its reason."""

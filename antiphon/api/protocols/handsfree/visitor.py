@@ -10,7 +10,7 @@ from starlette.websockets import WebSocket
 from antiphon.api.protocols.handsfree import frames
 from antiphon.api.protocols.handsfree.connection import FrameConnection
 from antiphon.api.protocols.handsfree.warm_sockets import WarmSockets
-from antiphon.api.protocols.websocket import NORMAL
+from antiphon.api.protocols.websocket import NORMAL, close_socket
 from antiphon.control import public_links
 from antiphon.control.calls import visitors
 from antiphon.control.sessions import Session
@@ -52,7 +52,7 @@ class VisitorConnection(FrameConnection):
 
     async def close(self, cause: AntiphonError) -> None:
         if isinstance(cause, _WarmSocketClosed):
-            await self.close_socket(None, cause.code, str(cause))
+            await close_socket(self.socket, None, cause.code, str(cause))
         else:
             await super().close(cause)
 

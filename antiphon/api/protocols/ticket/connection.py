@@ -3,7 +3,15 @@
 import asyncio
 
 from antiphon.api.protocols.ticket import messages
-from antiphon.api.protocols.websocket import NORMAL, TRY_LATER, Json, SocketConnection, close_code, metrics_of
+from antiphon.api.protocols.websocket import (
+    NORMAL,
+    TRY_LATER,
+    Json,
+    SocketConnection,
+    close_code,
+    close_socket,
+    metrics_of,
+)
 from antiphon.control import sessions
 from antiphon.control.calls.client_tools import ClientToolCall, accept_receipt
 from antiphon.control.errors import Unauthorized
@@ -71,4 +79,4 @@ class TicketConnection(SocketConnection):
     async def close(self, cause: AntiphonError) -> None:
         code, turn = close_code(cause), self._call.turn_id if self._call else ""
         error = {"type": "error", "turn": turn, "message": str(cause)}
-        await self.close_socket(None if code in (NORMAL, TRY_LATER) else error, code, str(cause))
+        await close_socket(self.socket, None if code in (NORMAL, TRY_LATER) else error, code, str(cause))
