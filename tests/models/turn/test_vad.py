@@ -11,7 +11,7 @@ from antiphon.engine.interfaces import VAD_WINDOW
 from antiphon.models.common.graphs import Graphs
 from antiphon.models.turn import vad
 from antiphon.models.turn.vad.gpu import TorchNetwork
-from antiphon.models.turn.vad.silero import Silero, read_weights
+from antiphon.models.turn.vad.silero import RESET_BELOW, RESET_WINDOWS, Silero, read_weights
 from tests import support
 
 PHONEMES = "ɪz ˈɛnɪbˌɒdi ðˈeə? aɪ wʊd lˈaɪk tə bˈʊk ɐ tˈeɪbəl."
@@ -32,13 +32,29 @@ def calls():
     return np.array(rows, np.float32).reshape(CALLERS, WINDOWS, VAD_WINDOW)
 
 
+@torch.no_grad()
+def with_resets(model, windows):
+    """The package's model, with its memory cleared after each pause as ours is."""
+    model.reset_states()
+    scores = []
+    for window in windows:
+        scores.append(model(torch.tensor(window), audio.LISTEN_RATE).item())
+        if [score >= RESET_BELOW for score in scores[-RESET_WINDOWS - 1 :]] == [
+            True,
+            *[False] * RESET_WINDOWS,
+        ]:
+            model.reset_states()
+    return scores
+
+
 @pytest.fixture(scope="module")
 def expected(calls):
     threads = torch.get_num_threads()
     try:
         from silero_vad import load_silero_vad
 
-        scores = load_silero_vad().audio_forward(torch.tensor(calls).flatten(1), audio.LISTEN_RATE).numpy()
+        model = load_silero_vad()
+        scores = np.array([with_resets(model, call) for call in calls])
     finally:
         torch.set_num_threads(threads)
     assert scores.min() < 0.1 and scores.max() > 0.9

@@ -23,6 +23,8 @@ CONTEXT = 64  # samples of the window before
 WIDTH = 128  # of the LSTM
 GPU_WINDOWS = 4096  # in one batch
 STEP_WINDOWS = 64  # a file is scored in steps of this many, so that live callers get in between
+RESET_WINDOWS, RESET_BELOW = 3, 0.35  # a pause: this many windows in a row under this probability
+_FRESH_STATE = np.zeros(2 * WIDTH + CONTEXT, np.float32).tobytes()
 # The samples in each of a window's four spectra. The last reaches past the end, which is mirrored.
 FRAMES = np.lib.stride_tricks.sliding_window_view(
     np.pad(np.arange(CONTEXT + VAD_WINDOW), (0, 64), "reflect"), 256
@@ -42,16 +44,33 @@ Network: TypeAlias = Callable[[WindowBatch], Callable[[], tuple[Floats, Floats]]
 
 
 class Detection:
+    """Silero's memory is cleared at each pause in the speech.
+
+    With it kept, Silero learns to ignore a short word that is said again and again, such as a dictated digit.
+    """
+
     def __init__(self, stage: Stage[tuple[Samples, bytes], tuple[list[float], bytes]]) -> None:
         self._stage = stage
-        self._state = np.zeros(2 * WIDTH + CONTEXT, np.float32).tobytes()
+        self._state = _FRESH_STATE
+        self._until_reset = 0  # quiet windows; 0 while nobody has spoken since the last reset
 
     def score(self, windows: Samples) -> Work[list[float]]:
         scores: list[float] = []
-        for start in range(0, len(windows), STEP_WINDOWS):
-            part = windows[start : start + STEP_WINDOWS]
+        while len(part := windows[len(scores) : len(scores) + STEP_WINDOWS]):
             more, self._state = yield Step(self._stage, (part, self._state), len(part))
-            scores += more
+            scores += self._until_pause(more)
+        return scores
+
+    def _until_pause(self, scores: list[float]) -> list[float]:
+        """The scores that stand. Windows after a reset must be scored again."""
+        for count, score in enumerate(scores, 1):
+            if score >= RESET_BELOW:
+                self._until_reset = RESET_WINDOWS
+            elif self._until_reset:
+                self._until_reset -= 1
+                if not self._until_reset:
+                    self._state = _FRESH_STATE
+                    return scores[:count]
         return scores
 
 
