@@ -10,9 +10,12 @@ def add(device, used, width, dtype, updates):
     torch.manual_seed(0)
     stream, update = (torch.randn(2, 3, width) * 200 + 100).to(device, dtype)  # squares overflow float16
     gain, results = torch.randn(used).to(device, dtype), []
+    bias = torch.randn(used).to(device, dtype) if updates else None
     for kernel in (True, False):
         with use_triton(kernel):
-            results.append((own := stream.clone(), add_and_norm(own, update if updates else None, gain)))
+            results.append(
+                (own := stream.clone(), add_and_norm(own, update if updates else None, gain, bias))
+            )
     return [relative_error(got, wanted) for got, wanted in zip(*results, strict=True)]
 
 
