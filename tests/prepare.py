@@ -12,7 +12,13 @@ from antiphon.errors import Unavailable
 from antiphon.models import catalog
 from tests import support
 
-MODELS = ("whisper/tiny", "whisper/base", "piper/ljspeech-medium", "smollm2/135m-instruct")
+MODELS = (
+    "parakeet/tdt-0.6b-v3",
+    "whisper/tiny",
+    "whisper/base",
+    "piper/ljspeech-medium",
+    "smollm2/135m-instruct",
+)
 KOKORO = catalog.MODELS["kokoro/82m-v1.0"]
 ORACLES_DIR = support.CACHE_DIR / "test-oracles"
 SMART_TURN = catalog.MODELS["smart-turn/v3.2"]

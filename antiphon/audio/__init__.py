@@ -4,7 +4,7 @@ FFmpeg (the `av` package) is imported only when a file needs it, so an engine ru
 """
 
 from antiphon.audio.files import Encoder, Format, decode, encode
-from antiphon.audio.pcm import LISTEN_RATE, SPEAK_RATE, AnyPcm, to_pcm, to_samples
+from antiphon.audio.pcm import LISTEN_RATE, SPEAK_RATE, AnyPcm, levels, to_pcm, to_samples
 
 __all__ = [
     "LISTEN_RATE",
@@ -14,6 +14,7 @@ __all__ = [
     "Format",
     "decode",
     "encode",
+    "levels",
     "to_pcm",
     "to_samples",
 ]

@@ -25,3 +25,8 @@ def to_samples(pcm: AnyPcm) -> NDArray[np.float32]:
 
 def as_array(pcm: AnyPcm) -> NDArray[np.int16]:
     return pcm if isinstance(pcm, np.ndarray) else np.frombuffer(pcm, np.int16)
+
+
+def levels(samples: NDArray[np.float32], length: int) -> NDArray[np.float32]:
+    """The root mean square of each stretch of `length` samples."""
+    return np.sqrt(np.square(np.pad(samples, (0, -len(samples) % length)).reshape(-1, length)).mean(1))

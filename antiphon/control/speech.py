@@ -11,6 +11,7 @@ from typing import Annotated, Literal
 from pydantic import Field, field_validator
 
 from antiphon import audio
+from antiphon.audio.recording import Recording
 from antiphon.control import sessions
 from antiphon.control.access import Caller
 from antiphon.control.agent_config import Tts
@@ -20,8 +21,10 @@ from antiphon.control.speech_cache import Clip
 from antiphon.conversation.endings import CallEnded, EndReason
 from antiphon.conversation.timer import Timer
 from antiphon.engine.ipc.messages import Audio
+from antiphon.engine.transcripts import SttOptions, Word
 from antiphon.errors import InvalidInput
 from antiphon.models.catalog import Voice
+from antiphon.models.text.keyterms import respell
 from antiphon.models.text.narration import Narration
 from antiphon.tasks import first_of
 
@@ -74,6 +77,19 @@ class InputMeter:
                 f"audio: over {limits.burst_seconds:g} s ahead of real time. Turn live off for a recording."
             )
         self._services.usage.add(self._project_id, input_seconds=seconds)
+
+
+async def transcribe(
+    services: Services, project_id: str, model: str, options: SttOptions, recording: Recording
+) -> AsyncGenerator[list[Word], None]:
+    """An upload's words, a stretch of speech at a time. What was decoded is metered, even on a failure."""
+    heard = services.engine.recognise(model, recording, options)
+    async with services.upload_queue.turn(project_id), contextlib.aclosing(heard):
+        try:
+            async for words in heard:
+                yield await asyncio.to_thread(respell, words, options.keyterms) if options.keyterms else words
+        finally:
+            InputMeter(services, project_id).add(recording.seconds)
 
 
 async def run_as_session(

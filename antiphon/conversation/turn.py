@@ -19,7 +19,9 @@ from antiphon.conversation.timer import Clock, Timer
 from antiphon.conversation.tools.runner import ToolRunner
 from antiphon.conversation.transport import SPEAK_FORMAT, Converter, Transport
 from antiphon.engine.ipc.client import EngineClient, Listening
+from antiphon.engine.transcripts import text_of
 from antiphon.errors import AntiphonError, place_of
+from antiphon.models.text.keyterms import respell
 from antiphon.models.text.narration import Narration
 from antiphon.tasks import BackgroundTasks
 
@@ -100,7 +102,7 @@ class Turn:
         text = ""
         async for transcript in listening:
             if transcript.final:
-                text = transcript.text.strip()
+                text = text_of(respell(transcript.words, self._agent.stt_options.keyterms))
                 break
             self._emit(events.Transcript(self.id, transcript.text, False))
         self.metrics.stt_final_ms = self._elapsed_ms()

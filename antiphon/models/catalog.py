@@ -20,6 +20,7 @@ class ModelSpec:
     # For files from another repository or revision: the start of their paths, the repository, the revision.
     other_source: tuple[str, str, str] | None = None
     languages: tuple[str, ...] = ("en",)  # that it hears or speaks, as ISO 639-1 codes
+    detects_language: bool = False  # else a recogniser that is told none takes the speech for English
 
     def source(self, path: str) -> tuple[str, str, str]:
         """The repository, path and revision of one of the model's files."""
@@ -65,6 +66,13 @@ _KOKORO_VOICES = (
 )
 _PIPER_VOICE = "en/en_US/ljspeech/medium/en_US-ljspeech-medium.onnx"
 
+_PARAKEET_LANGUAGES = "en bg cs da de el es et fi fr hr hu it lt lv mt nl pl pt ro ru sk sl sv uk"
+_WHISPER_LANGUAGES = (
+    "af am ar as az ba be bg bn bo br bs ca cs cy da de el en es et eu fa fi fo fr gl gu ha haw he hi hr "
+    "ht hu hy id is it ja jw ka kk km kn ko la lb ln lo lt lv mg mi mk ml mn mr ms mt my ne nl nn no oc "
+    "pa pl ps pt ro ru sa sd si sk sl sn so sq sr su sv sw ta te tg th tk tl tr tt uk ur uz vi yi yo zh "
+)
+
 _POCKET_REPO = "kyutai/pocket-tts-without-voice-cloning"
 _POCKET_FILES = ("embeddings/alba.safetensors", "tokenizer.json", "model.safetensors")
 _PHONON_VOICES = {
@@ -101,6 +109,7 @@ def _whisper(size: str, revision: str) -> ModelSpec:
             *("config.json", "generation_config.json", "preprocessor_config.json"),
             *("tokenizer.json", "tokenizer_config.json", "model.safetensors"),
         ),
+        languages=tuple(_WHISPER_LANGUAGES.split()),
     )
 
 
@@ -163,6 +172,17 @@ _SPECS = (
         max_phonemes=160,
     ),
     ModelSpec(
+        id="parakeet/tdt-0.6b-v3",
+        kind="stt",
+        module="stt.parakeet",
+        licence="CC-BY-4.0",
+        repo="nvidia/parakeet-tdt-0.6b-v3",
+        revision="541d1f99c6b0c3cd0b11a95167540bb8edefd82b",
+        files=("config.json", "tokenizer.json", "model.safetensors"),
+        languages=tuple(_PARAKEET_LANGUAGES.split()),
+        detects_language=True,
+    ),
+    ModelSpec(
         id="moonshine/small-streaming-en",
         kind="stt",
         module="stt.moonshine",
@@ -208,7 +228,7 @@ VOICE_MODELS = {spec.id: spec for spec in _SPECS if isinstance(spec, VoiceModelS
 
 # With none named, the first of each kind that can be had is loaded.
 PREFERRED: dict[Kind, tuple[str, ...]] = {
-    "stt": ("moonshine/small-streaming-en", "whisper/base"),
+    "stt": ("parakeet/tdt-0.6b-v3", "moonshine/small-streaming-en", "whisper/base"),
     "tts": ("kokoro/82m-v1.0", "piper/ljspeech-medium"),
     "llm": ("smollm2/360m-instruct", "smollm2/135m-instruct"),
     "turn": ("smart-turn/v3.2",),

@@ -1,6 +1,7 @@
 """`antiphon bench stt`: live streams through the engine, then the same speech through a peer."""
 
 import argparse
+import asyncio
 import dataclasses
 import functools
 import importlib
@@ -11,8 +12,10 @@ import time
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import uvloop
 
+from antiphon.audio import LISTEN_RATE
 from antiphon.bench import corpus, generators
 from antiphon.bench.generators import Generators
 from antiphon.bench.loading import load_one
@@ -34,7 +37,8 @@ from antiphon.models import catalog
 from antiphon.models.host import Host
 from antiphon.models.loading import load_detector
 
-_STREAMS = {"cpu": [1, 2], "cuda": [1, 256, 2400]}
+_STREAMS = {"cpu": [1, 2], "cuda": [1, 256, 1500]}
+_FILES = {"cpu": (2, 15), "cuda": (32, 600)}  # how many at once, and the seconds of each
 _MADE_CLIPS = 8
 _BEHIND_MS = 1000 * stt_callers.FRAME_SECONDS / 2  # for one frame in a hundred
 
@@ -42,12 +46,12 @@ _BEHIND_MS = 1000 * stt_callers.FRAME_SECONDS / 2  # for one frame in a hundred
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("--stt", metavar="PROVIDER/MODEL", help="Default: the one that `serve` would load.")
-    add("--streams", type=positive, nargs="+", metavar="N", help="Default: 1 2; on a GPU 1 256 2400.")
+    add("--streams", type=positive, nargs="+", metavar="N", help="Default: 1 2; on a GPU 1 256 1500.")
     source = parser.add_mutually_exclusive_group().add_argument
     source("--audio", type=Path, metavar="FOLDER", help="Recordings, listed in its transcripts.tsv.")
     source("--tts", metavar="PROVIDER/MODEL", help="Makes the speech when there is no --audio.")
     add("--clips", type=positive, metavar="N", help=f"Utterances. Default: all of --audio, or {_MADE_CLIPS}.")
-    add("--seeded", action="store_true", help="Use Moonshine's shapes with random weights and no download.")
+    add("--seeded", action="store_true", help="Use the model's shapes with random weights and no download.")
     add("--no-peer", action="store_true", help="Time Antiphon alone.")
     report.add_stand_in_flag(parser)
     report.add_json_flag(parser)
@@ -89,6 +93,10 @@ async def measure(args: argparse.Namespace, host: Host) -> Report:
                     "late, and that row understates the waits."
                 )
     tables = {"partials": [_partials(*run[1:], used) for run, used in zip(runs, cores, strict=True)]}
+    if not args.stand_in:
+        host.report("Transcribing files")
+        with local.running(Models(stt={spec.id: model}, vad=detector), tuning) as (engine, _):
+            tables["files"] = [await _files(engine, clips, *_FILES[model.device])]
     if host.device == "cuda":
         tables["memory"] = [_gpu_memory()]
 
@@ -107,7 +115,7 @@ async def measure(args: argparse.Namespace, host: Host) -> Report:
     if args.stand_in:
         notes.append(report.STAND_IN_NOTE)
     elif args.seeded:
-        notes.append("Seeded weights recognise nothing. They emit 4 tokens a second, and revise the last 2.")
+        notes.append("Seeded weights recognise nothing, but emit about as many tokens as speech does.")
     elif not scorable:
         notes.append("Counting word errors needs `pip install jiwer`.")
     finals = [_finals(*each, scored=scorable and not made_up) for each in runs]
@@ -135,6 +143,22 @@ async def _stream(engine: Engine, pool: Generators, clips: list[Clip], callers: 
             for share in await pool.share(work, range(callers)):
                 waits.add(share)
             return (time.process_time() - used) / (time.monotonic() - began_at)
+
+
+async def _files(engine: Engine, clips: list[Clip], count: int, seconds: int) -> dict[str, Any]:
+    """Recordings of the clips end to end, from samples in memory to text, with voice activity."""
+    [model], client = engine.models.stt, local.attach(engine)
+    joined = np.concatenate([np.pad(clip.pcm, (0, LISTEN_RATE // 3)) for clip in clips])
+    # Blocks of a second, as a decoder gives them.
+    blocks = np.resize(joined, (seconds + count, LISTEN_RATE))
+    await client.transcribe(model, [clips[0].pcm])  # the scheduler learns what its stages cost
+    began_at = time.perf_counter()
+    await asyncio.gather(*(client.transcribe(model, blocks[i : i + seconds]) for i in range(count)))
+    return {
+        "files": count,
+        "seconds_each": seconds,
+        "x_real_time": count * seconds / (time.perf_counter() - began_at),
+    }
 
 
 def _named(kind: catalog.Kind, name: str | None) -> list[str]:

@@ -1,4 +1,4 @@
-"""The usual way to run each recogniser. Neither streams, so each is given a whole utterance at `stop`."""
+"""The usual way to run each recogniser. None streams, so each is given a whole utterance at `stop`."""
 
 import time
 from collections.abc import Callable, Sequence
@@ -55,6 +55,15 @@ def _whisper(spec: ModelSpec, host: Host, seeded: bool) -> Transcribe:
     return transcribe
 
 
+def _parakeet(spec: ModelSpec, host: Host, seeded: bool) -> Transcribe:
+    from antiphon.bench.stt.parakeet_peer import TransformersParakeet
+    from antiphon.models.stt.parakeet import checkpoint, random_weights
+
+    source = random_weights.checkpoint() if seeded else checkpoint.read(host.files(spec))
+    peer = TransformersParakeet(source, host.device)
+    return lambda samples: source.tokenizer.decode([token for token, _ in peer.tokens(samples)])
+
+
 def _moonshine(spec: ModelSpec, host: Host, seeded: bool) -> Transcribe:
     import msgspec
     import torch
@@ -103,4 +112,8 @@ def _moonshine(spec: ModelSpec, host: Host, seeded: bool) -> Transcribe:
 
 
 # By provider. One that is not here is timed alone.
-PEERS = {"moonshine": Peer("transformers", _moonshine), "whisper": Peer("faster-whisper", _whisper)}
+PEERS = {
+    "parakeet": Peer("transformers", _parakeet),
+    "moonshine": Peer("transformers", _moonshine),
+    "whisper": Peer("faster-whisper", _whisper),
+}

@@ -5,7 +5,9 @@ from collections import deque
 from antiphon.conversation.agent import Agent
 from antiphon.conversation.turn_detection.input_audio import KEPT_WINDOWS, InputAudio
 from antiphon.engine.ipc.client import EngineClient, Listening
+from antiphon.engine.transcripts import text_of
 from antiphon.errors import AntiphonError
+from antiphon.models.text.keyterms import respell
 
 
 class Utterance:
@@ -48,7 +50,8 @@ class Utterance:
         """After `finish`. It can be cancelled and asked again. It raises if the recogniser fails."""
         try:
             while self._parts:
-                self._texts.append((await anext(self._parts[0])).text)
+                words = (await anext(self._parts[0])).words
+                self._texts.append(text_of(respell(words, self._agent.stt_options.keyterms)))
                 self._parts.popleft()
         except AntiphonError:
             self.cancel()

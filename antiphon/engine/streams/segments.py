@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from antiphon.audio import LISTEN_RATE
+from antiphon.audio import LISTEN_RATE, levels
 from antiphon.engine.interfaces import VAD_WINDOW, Samples
 from antiphon.engine.transcripts import Word
 
@@ -18,6 +18,9 @@ EVIDENCE = 0.8
 PRE_ROLL = 16  # kept before speech: the "s" of "six" can go unnoticed for ten
 PAUSE = 8  # of silence make a pause, and are all that is kept of a longer one
 _NEARLY_FULL = 0.9
+_TICK = LISTEN_RATE // 50  # samples: how finely a word is trimmed
+_QUIET = 0.05  # of the level of a segment's loudest tick
+_WORD_GAP_SECONDS = 0.25  # no word holds a longer silence
 
 
 class Segment:
@@ -36,6 +39,18 @@ class Segment:
     @property
     def samples(self) -> Samples:
         return self._buffer[: self.length]
+
+    def without_pauses(self, words: Sequence[Word]) -> list[Word]:
+        """A recogniser gives a word next to a pause some of the pause too. This trims each to its sound."""
+        level, trimmed = levels(self.samples, _TICK), []
+        loud = np.flatnonzero(level >= _QUIET * level.max()) * _TICK / LISTEN_RATE
+        for word in words:
+            start, end = word.start, word.end
+            if len(own := loud[slice(*loud.searchsorted([start, end]))]):
+                own = max(np.split(own, np.flatnonzero(np.diff(own) > _WORD_GAP_SECONDS) + 1), key=len)
+                start, end = float(own[0]), min(float(own[-1]) + _TICK / LISTEN_RATE, end)
+            trimmed.append(Word(word.text, start, end, word.confidence))
+        return trimmed
 
     def in_stream_time(self, words: Sequence[Word]) -> list[Word]:
         """From times in this segment's audio. No word is stretched over a silence that was squeezed out."""

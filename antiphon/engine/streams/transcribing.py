@@ -103,7 +103,9 @@ class Transcriber:
         if task.error:
             self._failed_early_at = self._task_final_to
         elif not task.cancelled:
-            self.words, self._final_to = self.segment.in_stream_time(task.result), self._task_final_to
+            trims = was_final and self._options.word_times
+            words = self.segment.without_pauses(task.result) if trims else task.result
+            self.words, self._final_to = self.segment.in_stream_time(words), self._task_final_to
             if not incremental:
                 # Each pass starts over, so on a slow device partials would otherwise take all of it.
                 now = self._clock.now()

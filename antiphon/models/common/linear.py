@@ -30,3 +30,34 @@ class Linear:
         if self._weight.is_mkldnn:
             return torch.ops.mkldnn._linear_pointwise(rows, self._weight, self._bias, "none", [], "")
         return functional.linear(rows, self._weight, self._bias)
+
+
+class Int8Linear:
+    """A float32 layer for x86 CPUs that multiplies in 8 bits, several times faster.
+
+    Each row of the input has a scale of its own, so that no caller's result depends on the rest of a batch.
+    """
+
+    @staticmethod
+    def available() -> bool:
+        return torch.backends.mkldnn.is_available() and torch.cpu._is_avx2_supported()
+
+    def __init__(self, weight: Tensor, bias: Tensor | None = None) -> None:
+        # Without VNNI, pairs of products are summed in 16 bits, which 8-bit weights could overflow.
+        largest = 127 if torch.cpu._is_vnni_supported() else 63
+        self._scales = weight.abs().amax(1).clamp_(min=1e-12) / largest
+        steps = (weight / self._scales[:, None]).round_()
+        self._weight = torch.ops.onednn.qlinear_prepack(steps.to(torch.int8), [64, weight.shape[1]])
+        self._zeros = torch.zeros(len(weight), dtype=torch.int64)
+        # oneDNN is fast only on unsigned inputs, so they are raised by 128. This takes that out again.
+        self._correction = -128 * steps.sum(1) * self._scales
+        self._bias = None if bias is None else bias.clone()
+
+    def __call__(self, rows: Tensor) -> Tensor:
+        scales = rows.abs().amax(1, keepdim=True).clamp_(min=1e-12).div_(127)
+        steps = (rows / scales).add_(128.5).to(torch.uint8)  # the cast rounds down
+        products = torch.ops.onednn.qlinear_pointwise(
+            *(steps, 1.0, 0, self._weight, self._scales, self._zeros, self._correction),
+            *(1.0, 0, torch.float32, "none", [], ""),
+        ).mul_(scales)
+        return products if self._bias is None else products.add_(self._bias)

@@ -5,20 +5,25 @@ from hypothesis import strategies as st
 from antiphon.audio import LISTEN_RATE
 from antiphon.engine.interfaces import VAD_WINDOW
 from antiphon.engine.streams.segments import PAUSE, PRE_ROLL, Segmenter
+from antiphon.engine.transcripts import Word
 
 RUNS = st.lists(
     st.tuples(st.sampled_from([0.0, 0.4, 0.6, 1.0]), st.integers(1, 120)), min_size=1, max_size=15
 )
 
 
-def segment(runs, max_seconds=30, chunk=10**6):
-    """For runs of (probability, windows): the numbers of the windows in each segment."""
+def segments_of(runs, max_seconds=30, chunk=10**6):
+    """For runs of (probability, windows). Each window's samples are its number."""
     scores = np.concatenate([np.full(count, score, np.float32) for score, count in runs])
     windows = np.arange(len(scores), dtype=np.float32).repeat(VAD_WINDOW).reshape(-1, VAD_WINDOW)
     segmenter, segments = Segmenter(max_seconds), []
     for start in range(0, len(scores), chunk):
         segments += segmenter.push(windows[start : start + chunk], scores[start : start + chunk])
-    return [each.samples[::VAD_WINDOW].astype(int).tolist() for each in segments]
+    return segments
+
+
+def segment(*arguments):
+    return [each.samples[::VAD_WINDOW].astype(int).tolist() for each in segments_of(*arguments)]
 
 
 def test_a_blip_begins_no_segment():
@@ -34,6 +39,16 @@ def test_long_speech_is_cut_at_a_pause():
     first, second = segment([(1, 600), (0, 12), (1, 600)])
     assert 600 <= first[-1] < 612
     assert first + second == list(range(1_212))
+
+
+@given(RUNS, st.integers(1, 10))
+def test_a_time_in_a_segment_maps_to_where_that_audio_was_in_the_stream(runs, chunk):
+    seconds = VAD_WINDOW / LISTEN_RATE
+    for each in segments_of(runs, 4, chunk):
+        numbers = each.samples[::VAD_WINDOW].astype(float)
+        words = [Word("", i * seconds, (i + 1) * seconds, None) for i in range(len(numbers))]
+        times = [(word.start, word.end) for word in each.in_stream_time(words)]
+        np.testing.assert_allclose(times, np.c_[numbers, numbers + 1] * seconds, atol=1e-9)
 
 
 @given(RUNS, st.integers(1, 10))

@@ -3,6 +3,7 @@
 import asyncio
 import contextlib
 import io
+import threading
 
 import numpy as np
 import pytest
@@ -13,7 +14,9 @@ from antiphon import audio
 from antiphon.engine import local
 from antiphon.engine.interfaces import Models
 from antiphon.engine.ipc import messages
+from antiphon.engine.scheduling.policy import Urgency
 from antiphon.engine.scheduling.stages import Stage, Step, blocking
+from antiphon.engine.scheduling.tuning import Tuning
 from antiphon.engine.streams import stt as streams
 from antiphon.engine.transcripts import spread
 from antiphon.errors import InvalidInput, Overloaded
@@ -252,6 +255,57 @@ async def test_an_incremental_recogniser_gets_growing_audio_and_one_final(clear)
     assert is_final and final.text == f"{len(whole)} samples"
     assert all(not is_final and np.array_equal(part, whole[: len(part)]) for part, is_final in partials)
     assert recorder.open_segments == 0
+
+
+class SlowPartials(Recorder):
+    """Its partials run on a lane of their own, and end only when the test lets them, or raise."""
+
+    def __init__(self, error=None):
+        super().__init__(incremental=False)
+        self.began, self.may_end, self._error = threading.Event(), threading.Event(), error
+        self._partials = Stage("partials", blocking(self._run), max_rows=8, max_size=8, lane="partials")
+
+    def _run(self, inputs):
+        self.began.set()
+        if self._error:
+            raise self._error
+        self.may_end.wait(60)
+        return inputs
+
+    def transcribe(self, samples, final):
+        if not final:
+            yield Step(self._partials, None, 1)
+        return (yield from super().transcribe(samples, final))
+
+
+@pytest.mark.parametrize("error", [None, Overloaded("Full."), RuntimeError("A fault.")])
+async def test_a_final_neither_waits_for_a_partial_nor_fails_with_it(clear, error):
+    model, pcm = SlowPartials(error), without_pauses(next(iter(clear)))
+    async with listening(model) as listener:
+        with listener.client.listen("model", partials=True) as stream:
+            stream.feed(pcm[:RATE].tobytes())
+            await support.until(model.began.is_set)
+            stream.feed(pcm[RATE:].tobytes())
+            stream.finish()
+            [final] = [each async for each in stream]
+        assert final.final and final.text.endswith("samples")
+        assert [is_final for _, is_final in model.calls] == [True]
+        model.may_end.set()
+
+
+async def test_an_update_holds_only_the_open_segment_and_a_recording_takes_no_live_priority(clear):
+    pcm, sent, urgencies = read(next(iter(clear))), [], set()
+    with local.running(Models(stt={"model": Recorder(False)}, vad=detector()), Tuning()) as (engine, _):
+        client, start = local.attach(engine), engine.scheduler.start
+        engine.scheduler.start = lambda task: urgencies.add(task.urgency) or start(task)
+        with client.listen("model", partials=True, live=False) as stream:
+            stream.receive = lambda event, receive=stream.receive: sent.append(event) or receive(event)
+            stream.feed(np.tile(pcm, 30).tobytes())
+            stream.finish()
+            *_, final = [each async for each in stream]
+    updates = [event.words for event in sent if isinstance(event, messages.Words)]
+    assert len(updates) > 1 and [word for words in updates for word in words] == final.words
+    assert urgencies == {Urgency.BACKGROUND}
 
 
 async def test_frames_too_short_to_score_cross_the_link_together(clear):

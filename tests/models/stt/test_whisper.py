@@ -6,13 +6,16 @@ import pytest
 import soxr
 
 from antiphon import audio
+from antiphon.engine.transcripts import SttOptions, spread, text_of
 from antiphon.errors import Unavailable
 from antiphon.models import catalog
 from antiphon.models.common import ctranslate
 from antiphon.models.common.mel import LogMel
 from antiphon.models.host import Host
 from antiphon.models.stt import whisper
+from antiphon.models.stt.whisper import decoding, recogniser
 from tests import support
+from tests.models.stt.listening import dictate, digits_in, hear, synthesise
 from tests.recordings import normalise, read
 from tests.support import transcribe
 
@@ -61,11 +64,49 @@ def test_music_gets_no_caption():
 
 
 def test_a_loop_is_broken(speech_dir, monkeypatch):
-    monkeypatch.setattr(whisper, "_WINDOW_FRAMES", 1_000)  # a window this short makes it say "9. 9. 9. ..."
+    monkeypatch.setattr(decoding, "WINDOW_FRAMES", 1_000)  # a window this short makes it say "9. 9. 9. ..."
     [text] = transcribe(
         support.model("whisper/tiny"), audio.to_samples(read(speech_dir / "short/9_jackson_0.wav"))
     )
     assert normalise(text).replace(".", "").split() == ["9"]
+
+
+@pytest.mark.parametrize(
+    ("looped", "kept"),
+    [
+        ("9. 9. 9. 9. 9", "9."),
+        ("So I said no, I said no, I said no, I", "So I said no,"),
+        ("4 1-1-1-1-1-1-", "4 1-"),
+    ],
+)
+def test_a_loop_with_no_pause_to_cut_at_keeps_its_first_round(looped, kept):
+    assert text_of(recogniser._until_repeat(spread(looped, 0, 1))) == kept
+
+
+@pytest.mark.parametrize("model", ["whisper/tiny", pytest.param("whisper/base", marks=pytest.mark.slow)])
+async def test_a_dictated_number_keeps_its_repeats(speech_dir, model):
+    [words] = await hear(model, [dictate(speech_dir, "4" + "1" * 15)])
+    assert digits_in(text_of(words)) == "4" + "1" * 15
+
+
+def test_callers_with_different_options_share_a_batch(clips, speech_dir):
+    model, german = support.model("whisper/base"), audio.to_samples(read(speech_dir / "de/fleurs-de-000.ogg"))
+    requests = [
+        (clips[1], SttOptions(word_times=True)),
+        (german, SttOptions("de")),
+        (clips[1], SttOptions(prompt="<|de|> no capitals or stops are used in here at all " * 40)),
+    ]
+    works = [model.open(options).transcribe(clip, True) for clip, options in requests]
+    timed, foreign, prompted = (words for _, words in support.run_together(works))
+    assert text_of(timed).startswith("Thank you") and len({word.confidence for word in timed}) > 1
+    assert "Insel verlassen" in text_of(foreign)
+    assert "this morning" in text_of(prompted)
+
+
+async def test_keyterms_reach_the_decoder():
+    options = SttOptions("en", ("Xeljanz", "Eliquis"))
+    [words] = await hear("whisper/base", [synthesise("I take Eliquis and Xeljanz.")], options)
+    assert any(term in text_of(words) for term in options.keyterms)
 
 
 def test_a_warm_start_needs_neither_torch_nor_transformers():
@@ -99,5 +140,5 @@ def test_a_checkpoint_of_128_mels_converts_and_runs(clips, host, tmp_path):
     for name in ("generation_config.json", "tokenizer.json", "tokenizer_config.json"):
         (folder / name).write_bytes(tiny[name].read_bytes())
     model = whisper.load(spec, Host("cpu", tmp_path / "cache", tmp_path))
-    assert model._model.n_mels == 128
+    assert np.load(next(tmp_path.rglob("filters.npy"))).shape[0] == 128
     assert len(transcribe(model, *clips)) == 2

@@ -6,11 +6,11 @@ from fastapi import APIRouter, Depends, Request, Response
 from starlette.datastructures import FormData, UploadFile
 
 from antiphon.api.protocols.openai_audio import speaking
-from antiphon.api.protocols.openai_audio.recording import Recording
 from antiphon.api.protocols.openai_audio.shapes import SpeechRequest, TranscriptionRequest, own_model_name
 from antiphon.api.protocols.openai_audio.transcribing import Transcription
 from antiphon.api.rest.inputs import Worker, body, key
 from antiphon.api.rest.speech import while_connected
+from antiphon.audio.recording import Recording
 from antiphon.control.access import Caller
 from antiphon.control.errors import NotFound
 from antiphon.control.model_names import loaded_model

@@ -10,7 +10,6 @@ from antiphon.control.shapes import Bound, Shape
 
 _MODELS = re.compile(r"whisper-1|tts-1(-.*)?|gpt-(.*-)?(tts|transcribe)(-.*)?")
 _VOICES = re.compile(r"alloy|ash|ballad|cedar|coral|echo|fable|marin|nova|onyx|sage|shimmer|verse")
-_ENGLISH = re.compile(r"en([-_].*)?|english|auto|", re.IGNORECASE)
 
 
 def own_model_name(name: str) -> str:
@@ -18,14 +17,7 @@ def own_model_name(name: str) -> str:
     return "" if _MODELS.fullmatch(name) else name
 
 
-def _english(language: str) -> str:
-    if not _ENGLISH.fullmatch(language):
-        raise ValueError("this server transcribes only English (en)")
-    return language
-
-
 ModelName = Annotated[str, AfterValidator(own_model_name)]
-Language = Annotated[str, AfterValidator(_english)]
 
 
 class _Request(Shape):
@@ -62,20 +54,18 @@ class TranscriptionRequest(_Request):
 
     response_format: Literal["json", "text", "verbose_json", "srt", "vtt"] = "json"
     stream: bool = False
-    language: Language = ""
+    language: str = Field("", description="ISO 639-1, such as de. It makes short answers more accurate")
     languages: list[str] = Field([])
-    timestamp_granularities: list[Literal["segment"]] = Field([])
-    # Hints, which have no effect.
-    prompt: str = ""
-    keywords: list[str] = Field([])
+    timestamp_granularities: list[Literal["segment", "word"]] = Field([])
+    prompt: str = Field("", description="Text whose names and spellings the recording may share")
+    keywords: list[str] = Field([], description="Names and jargon that may be said")
+    # These two have no effect.
     temperature: float = 0
     chunking_strategy: str = ""
 
     @model_validator(mode="before")
     @classmethod
     def _can_be_honoured(cls, fields: dict[str, str | list[str]]) -> object:
-        if "word" in fields.get("timestamp_granularities", ()):
-            raise ValueError("timestamp_granularities: this server times segments, but not words")
         if "include" in fields:
             raise ValueError("include: this server gives no log probabilities")
         for field, value in fields.items():
@@ -85,15 +75,10 @@ class TranscriptionRequest(_Request):
                 raise ValueError(f"{field[:80]}: this server does not tell speakers apart")
         return fields
 
-    @field_validator("languages")
-    @classmethod
-    def _may_be_english(cls, languages: list[str]) -> list[str]:
-        if not any(map(_ENGLISH.fullmatch, languages)):
-            _english(languages[0])
-        return languages
-
     @model_validator(mode="after")
-    def _streams_plain_text(self) -> Self:
+    def _fits_the_format(self) -> Self:
         if self.stream and self.response_format not in ("json", "text"):
             raise ValueError("stream: goes only with the response_format json or text")
+        if "word" in self.timestamp_granularities and self.response_format != "verbose_json":
+            raise ValueError("timestamp_granularities: word goes only with the response_format verbose_json")
         return self

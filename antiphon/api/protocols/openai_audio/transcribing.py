@@ -1,94 +1,85 @@
 """Each form that the transcript of an upload can take."""
 
+import asyncio
 import contextlib
-import html
-from collections.abc import AsyncGenerator, AsyncIterator
-from dataclasses import asdict
+from collections.abc import AsyncGenerator
 
 from starlette.responses import JSONResponse, PlainTextResponse, Response
 
-from antiphon.api.protocols.openai_audio import phrases
-from antiphon.api.protocols.openai_audio.phrases import Phrase
-from antiphon.api.protocols.openai_audio.recording import Recording
+from antiphon.api.protocols.openai_audio import languages
+from antiphon.api.protocols.openai_audio.segments import (
+    Segment,
+    describe_segment,
+    describe_word,
+    segments_of,
+    srt,
+    vtt,
+)
 from antiphon.api.protocols.openai_audio.shapes import TranscriptionRequest
 from antiphon.api.protocols.openai_audio.streaming import EVENTS, Streamed, event
+from antiphon.audio.recording import Recording
+from antiphon.control import speech
 from antiphon.control.model_names import loaded_model
 from antiphon.control.services import Services
+from antiphon.engine.transcripts import SttOptions, text_of
+from antiphon.models.text.keyterms import terms_in
+
+_PROMPT_CHARACTERS = 2_000  # of its end; Whisper reads fewer
 
 
 class Transcription:
     def __init__(
         self, services: Services, project_id: str, request: TranscriptionRequest, recording: Recording
     ) -> None:
-        self._services = services
-        self._project_id = project_id
-        self._request = request
-        self._model = loaded_model(services, "stt", request.model).id
-        self._recording = recording
-
-    async def respond(self) -> Response:
-        format = self._request.response_format
-        if self._request.stream:
-            return Streamed(self._events(), EVENTS)
-        if format == "text":
-            return PlainTextResponse(await self._text() + "\n")
-        if format == "json":
-            return JSONResponse({"text": await self._text(), "usage": self._usage})
-        timed = [phrase async for phrase in self._phrases()]
-        if format == "srt":
-            return PlainTextResponse(_cues(timed, ","))
-        if format == "vtt":
-            for phrase in timed:
-                phrase.text = html.escape(phrase.text, quote=False)
-            return PlainTextResponse("WEBVTT\n\n" + _cues(timed, "."), media_type="text/vtt")
-        return JSONResponse(
-            {
-                "task": "transcribe",
-                "language": "english",
-                "duration": round(self._recording.seconds, 3),
-                "text": " ".join(phrase.text for phrase in timed),
-                "segments": [{"id": index, **asdict(phrase)} for index, phrase in enumerate(timed)],
-                "usage": self._usage,
-            }
+        self._services, self._project_id = services, project_id
+        self._request, self._recording = request, recording
+        self._model = loaded_model(services, "stt", request.model)
+        limits, prompt = services.limits, request.prompt[-_PROMPT_CHARACTERS:]
+        terms = dict.fromkeys(" ".join(term.split()) for term in (*request.keywords, *terms_in(prompt)))
+        self._options = SttOptions(
+            languages.requested(request, self._model),
+            tuple(term for term in terms if 0 < len(term) <= limits.keyterm_chars)[: limits.keyterms],
+            prompt,
+            word_times=request.stream or request.response_format not in ("json", "text"),
         )
 
-    @property
-    def _usage(self) -> dict[str, object]:
-        return {"type": "duration", "seconds": round(self._recording.seconds, 3)}
+    async def respond(self) -> Response:
+        if self._request.stream:
+            return Streamed(self._events(), EVENTS)
+        segments = [segment async for segment in self._segments()]
+        words = [word for segment in segments for word in segment]
+        text, seconds = text_of(words), round(self._recording.seconds, 3)
+        answer: dict[str, object] = {"text": text, "usage": {"type": "duration", "seconds": seconds}}
+        match self._request.response_format:
+            case "text":
+                return PlainTextResponse(text + "\n")
+            case "srt":
+                return PlainTextResponse(srt(segments))
+            case "vtt":
+                return PlainTextResponse(vtt(segments), media_type="text/vtt")
+            case "verbose_json":
+                language = await asyncio.to_thread(
+                    languages.name_of, self._options.language, text, self._model
+                )
+                answer |= {"task": "transcribe", "language": language, "duration": seconds}
+                answer["segments"] = [describe_segment(*each) for each in enumerate(segments)]
+                if "word" in self._request.timestamp_granularities:
+                    answer["words"] = list(map(describe_word, words))
+        return JSONResponse(answer)
 
-    async def _text(self) -> str:
-        async with self._turn():
-            return await self._services.engine.transcribe(self._model, self._recording)
-
-    async def _phrases(self) -> AsyncGenerator[Phrase, None]:
-        timed = phrases.transcribe(self._services.engine, self._model, self._recording)
-        async with self._turn(), contextlib.aclosing(timed):
-            async for phrase in timed:
-                yield phrase
+    async def _segments(self) -> AsyncGenerator[Segment, None]:
+        heard = speech.transcribe(
+            self._services, self._project_id, self._model.id, self._options, self._recording
+        )
+        async with contextlib.aclosing(heard):
+            async for words in heard:
+                for segment in segments_of(words):
+                    yield segment
 
     async def _events(self) -> AsyncGenerator[bytes, None]:
         deltas: list[str] = []
-        async with contextlib.aclosing(self._phrases()) as timed:
-            async for phrase in timed:
-                deltas.append(f" {phrase.text}" if deltas else phrase.text)
+        async with contextlib.aclosing(self._segments()) as segments:
+            async for segment in segments:
+                deltas.append(f" {text_of(segment)}" if deltas else text_of(segment))
                 yield event(type="transcript.text.delta", delta=deltas[-1])
         yield event(type="transcript.text.done", text="".join(deltas))
-
-    @contextlib.asynccontextmanager
-    async def _turn(self) -> AsyncIterator[None]:
-        async with self._services.upload_queue.turn(self._project_id):
-            try:
-                yield
-            finally:
-                self._services.usage.add(self._project_id, input_seconds=self._recording.seconds)
-
-
-def _cues(timed: list[Phrase], decimal_mark: str) -> str:
-    def clock(seconds: float) -> str:
-        minutes, milliseconds = divmod(round(seconds * 1000), 60_000)
-        return f"{minutes // 60:02}:{minutes % 60:02}:{milliseconds / 1000:06.3f}".replace(".", decimal_mark)
-
-    return "".join(
-        f"{number}\n{clock(phrase.start)} --> {clock(phrase.end)}\n{' '.join(phrase.text.split())}\n\n"
-        for number, phrase in enumerate(timed, 1)
-    )

@@ -9,9 +9,12 @@ import av
 import numpy as np
 import openai
 import pytest
+from openai.types.audio import TranscriptionVerbose
 from playwright.async_api import async_playwright
 
 from antiphon import audio
+from antiphon.api.protocols.openai_audio import languages
+from antiphon.models import catalog
 from antiphon.models.checks import CLIP
 from tests import recordings
 from tests.api.support import ok
@@ -77,6 +80,37 @@ async def test_timed_formats_place_each_phrase(client):
     assert len(deltas) == 2 and "".join(each.delta for each in deltas) == done.text == verbose.text
 
 
+async def test_verbose_json_fits_openais_type_and_times_each_word(client):
+    file, fields = wav(recordings.silence(20), PCM), {"timestamp_granularities": ["word", "segment"]}
+    verbose = await transcribe(client, file, response_format="verbose_json", language="en-GB", **fields)
+    verbose = TranscriptionVerbose.model_validate(verbose.to_dict(), strict=True)
+    assert verbose.language == "english" and " ".join(word.word for word in verbose.words) == verbose.text
+    times = [time for word in verbose.words for time in (word.start, word.end)]
+    assert (
+        times == sorted(times) and 19.9 < times[0] < 20.5 and SECONDS - 0.7 < times[-1] - 20 <= SECONDS + 0.1
+    )
+    assert (
+        all(0 < word.probability <= 1 for word in verbose.words) and -2 < verbose.segments[0].avg_logprob < 0
+    )
+
+
+async def test_language_prompt_and_keywords_take_effect(client, speech_dir):
+    german = speech_dir / "de/fleurs-de-000.ogg"
+    heard = await transcribe(client, german, language="German", response_format="verbose_json")
+    assert heard.language == "german" and "Insel" in heard.text
+    for hint in ({"keywords": ["MorningTrain", "x" * 999]}, {"prompt": "All about the MorningTrain."}):
+        assert "MorningTrain" in (await transcribe(client, **hint)).text
+
+
+def test_a_language_that_was_not_given_is_named_from_the_text():
+    parakeet, text = catalog.find("stt", "parakeet"), "Se recomienda a los viajeros que se informen."
+    assert [languages.name_of("", each, parakeet) for each in (text, "No.", "")] == [
+        "spanish",
+        "english",
+        "english",
+    ]
+
+
 async def test_an_mpeg_program_stream(client):
     with av.open(file := io.BytesIO(), "w", "mpeg") as container:
         stream = container.add_stream("mp2", 32_000, layout="mono", bit_rate=64_000)
@@ -101,9 +135,9 @@ async def test_a_browsers_recording(client):
 
 async def test_what_cannot_be_honoured_is_refused_by_name(client):
     for field, value, cause in [
-        ("language", "de", "only English"),
-        ("languages", ["de", "fr"], "only English"),
-        ("timestamp_granularities", ["segment", "word"], "not words"),
+        ("language", "xx", "does not have the language 'xx'"),
+        ("languages", ["de", "fr"], "does not detect the language"),
+        ("timestamp_granularities", ["segment", "word"], "only with the response_format verbose_json"),
         ("include", ["logprobs"], "log probabilities"),
         ("response_format", "diarized_json", "speakers"),
         ("model", "gpt-4o-transcribe-diarize", "speakers"),

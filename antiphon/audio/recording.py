@@ -3,8 +3,10 @@
 import threading
 from typing import BinaryIO, Self
 
+import numpy as np
+from numpy.typing import NDArray
+
 from antiphon import audio
-from antiphon.engine.interfaces import Pcm
 
 
 class Recording:
@@ -18,7 +20,7 @@ class Recording:
     def __iter__(self) -> Self:
         return self
 
-    def __next__(self) -> Pcm:
+    def __next__(self) -> NDArray[np.int16]:
         with self._reading:
             block = next(self._blocks)
         self.seconds += len(block) / audio.LISTEN_RATE

@@ -1,0 +1,56 @@
+"""The language of an upload: the one that its request asks for, and the name that its answer gives."""
+
+import functools
+
+from babel import Locale
+from py3langid.langid import MODEL_FILE, LanguageIdentifier
+
+from antiphon.api.protocols.openai_audio.shapes import TranscriptionRequest
+from antiphon.errors import InvalidInput
+from antiphon.models.catalog import ModelSpec
+
+_NAMES = {code: name.lower() for code, name in Locale("en").languages.items()}
+_CODES = {name: code for code, name in _NAMES.items()} | {"auto": ""}
+_MIN_LETTERS = 15  # fewer say too little about their language
+_SAMPLE_CHARACTERS = 2_000
+
+
+def requested(request: TranscriptionRequest, model: ModelSpec) -> str:
+    """A code, or empty to leave it to the recogniser."""
+
+    def choose(given: str, field: str) -> str:
+        return model.choose_language(_CODES.get(given.lower(), given), field)
+
+    if (code := choose(request.language, "language")) or not request.languages:
+        return code
+    possible, refusals = set(), []
+    for given in request.languages:
+        try:
+            possible.add(choose(given, "languages"))
+        except InvalidInput as refusal:
+            refusals.append(refusal)
+    if not possible:
+        raise refusals[0]
+    if len(possible) == 1:
+        return possible.pop()
+    if model.detects_language or possible & {"", "en"}:
+        return ""
+    raise InvalidInput(f"languages: {model.id} does not detect the language. Name one.")
+
+
+def name_of(code: str, text: str, model: ModelSpec) -> str:
+    """As OpenAI writes it, such as "german". Without a code it blocks, to judge by the text."""
+    if (
+        not code
+        and model.detects_language
+        and sum(map(str.isalpha, text[:_SAMPLE_CHARACTERS])) >= _MIN_LETTERS
+    ):
+        code = _identifier(model.languages).classify(text[:_SAMPLE_CHARACTERS])[0]
+    return _NAMES.get(code or "en", code)
+
+
+@functools.cache
+def _identifier(languages: tuple[str, ...]) -> LanguageIdentifier:
+    identifier = LanguageIdentifier.from_model_file(MODEL_FILE)
+    identifier.set_languages(list(languages))
+    return identifier
