@@ -12,9 +12,9 @@ from starlette.responses import JSONResponse
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from antiphon.api import openai_errors
-from antiphon.control import metrics
 from antiphon.control.errors import TooLarge, log_unexpected, status_of
 from antiphon.control.limits import Limits
+from antiphon.control.metering import metrics
 from antiphon.control.services import DRAINING
 from antiphon.control.settings import ApiSettings
 from antiphon.engine.ipc.messages import BUSY

@@ -10,13 +10,13 @@ from typing import Any, TypeAlias
 from pydantic_core import to_json
 
 from antiphon.cli import settings
-from antiphon.control import admin_shapes as shapes
-from antiphon.control.access import SCOPES
-from antiphon.control.administration import Administration
-from antiphon.control.bootstrap import DEFAULT_ID, open_administration, require_database
+from antiphon.control.metering.usage import Meter
 from antiphon.control.settings import ApiSettings
 from antiphon.control.shapes import LARGEST_INTEGER, parse
-from antiphon.control.usage import Meter
+from antiphon.control.tenancy import admin_shapes as shapes
+from antiphon.control.tenancy.access import SCOPES
+from antiphon.control.tenancy.administration import Administration
+from antiphon.control.tenancy.bootstrap import DEFAULT_ID, open_administration, require_database
 
 Commands: TypeAlias = "argparse._SubParsersAction[argparse.ArgumentParser]"
 Action: TypeAlias = Callable[[Administration, argparse.Namespace], Awaitable[object]]

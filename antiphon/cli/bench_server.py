@@ -120,8 +120,8 @@ class PrivateServer:
 def _prepare(settings: Settings) -> dict[str, int]:
     """Create the store and raise the default project's quotas, which are returned."""
     # Imported here, so that the suite's in-process parts run on a host without the database packages.
-    from antiphon.control import bootstrap
-    from antiphon.control.admin_shapes import ProjectChange
+    from antiphon.control.tenancy import bootstrap
+    from antiphon.control.tenancy.admin_shapes import ProjectChange
 
     bootstrap.prepare(settings)
     quotas = {"liveCalls": settings.max_sessions, "dailyMinutes": _DAILY_MINUTES}

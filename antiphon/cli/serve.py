@@ -13,9 +13,10 @@ from pathlib import Path
 from antiphon.cli import console
 from antiphon.cli.settings import Settings
 from antiphon.cli.supervisor import Supervisor
-from antiphon.control import bootstrap, saved_models
+from antiphon.control.configs import saved_models
 from antiphon.control.origins import origin_of
 from antiphon.control.settings import OPENROUTER_URL
+from antiphon.control.tenancy import bootstrap
 from antiphon.errors import Unavailable
 
 

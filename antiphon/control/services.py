@@ -7,15 +7,15 @@ from collections.abc import AsyncIterator, Awaitable, Callable
 
 import aiohttp
 
+from antiphon.control.calls.live_calls import LiveCalls
 from antiphon.control.errors import log_unexpected
-from antiphon.control.live_calls import LiveCalls
+from antiphon.control.metering.usage import Meter
 from antiphon.control.settings import OPENROUTER_MODEL, ApiSettings
-from antiphon.control.speech_cache import SpeechCache
-from antiphon.control.speech_queue import SpeechQueue
+from antiphon.control.standalone.speech_cache import SpeechCache
+from antiphon.control.standalone.speech_queue import SpeechQueue
 from antiphon.control.store import retention
 from antiphon.control.store.database import Store
-from antiphon.control.usage import Meter
-from antiphon.control.vault import open_vault
+from antiphon.control.tenancy.vault import open_vault
 from antiphon.conversation.llm.interface import EmbeddedLlm, LlmClient
 from antiphon.conversation.llm.remote import RemoteLlm, connection_pool
 from antiphon.conversation.tools.outbound import guarded_pool

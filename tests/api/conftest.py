@@ -9,9 +9,9 @@ import httpx
 import pytest
 
 from antiphon.api import server
-from antiphon.control import bootstrap
 from antiphon.control.services import Services
 from antiphon.control.settings import ApiSettings
+from antiphon.control.tenancy import bootstrap
 from antiphon.engine.ipc.link import connect
 from tests.api.postgres import Postgres, find_programs
 from tests.api.support import ADMIN_KEY, API_KEY, Api, bearer

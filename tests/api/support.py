@@ -6,8 +6,8 @@ from dataclasses import dataclass
 import httpx
 import pytest
 
-from antiphon.control.access import SCOPES
 from antiphon.control.services import Services
+from antiphon.control.tenancy.access import SCOPES
 
 API_KEY = "project-key-for-tests"
 ADMIN_KEY = "operator-key-for-tests"

@@ -1,7 +1,7 @@
 import asyncio
 import json
 
-from antiphon.control import agents
+from antiphon.control.configs import agents
 from tests.api.support import API_KEY, CONFIG, ok, refused
 
 VALIDATE = "/v1/agents/validate"

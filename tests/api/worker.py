@@ -9,8 +9,8 @@ import sys
 import uvloop
 
 from antiphon.api import server
-from antiphon.control import bootstrap
 from antiphon.control.settings import ApiSettings
+from antiphon.control.tenancy import bootstrap
 from antiphon.engine.ipc.link import connect
 from tests.support import ROOT
 

@@ -6,9 +6,9 @@ import sys
 import pytest
 
 from antiphon.cli import admin, settings
-from antiphon.control.bootstrap import prepare
 from antiphon.control.errors import NotFound
 from antiphon.control.settings import ApiSettings
+from antiphon.control.tenancy.bootstrap import prepare
 from antiphon.errors import InvalidInput
 
 

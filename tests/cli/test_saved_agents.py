@@ -11,10 +11,11 @@ from alembic.config import Config
 from anyio.from_thread import start_blocking_portal
 
 from antiphon.bench.scripted_llm import ScriptedLlm
-from antiphon.control import bootstrap, saved_models
+from antiphon.control.configs import saved_models
 from antiphon.control.settings import ApiSettings
 from antiphon.control.store import migrate
 from antiphon.control.store.database import Store
+from antiphon.control.tenancy import bootstrap
 from antiphon.engine.ipc import link
 from antiphon.models import catalog, checks
 from tests import recordings, support

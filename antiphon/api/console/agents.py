@@ -6,7 +6,7 @@ from fastapi import APIRouter, Depends, Path
 
 from antiphon.api.console.viewers import Member
 from antiphon.api.rest.inputs import Worker, body
-from antiphon.control.agents import AgentVersion, SavedAgent
+from antiphon.control.configs.agents import AgentVersion, SavedAgent
 from antiphon.control.console import editing
 from antiphon.control.console.editing import AgentEditor, Change, Edit, Version
 from antiphon.control.shapes import Ok

@@ -6,8 +6,8 @@ from fastapi import APIRouter
 
 from antiphon.api.console.viewers import Member
 from antiphon.api.rest.inputs import Worker, body
-from antiphon.control import public_links
-from antiphon.control.public_links import Demo, Kind, PublicLink, PublicLinkPage, Share
+from antiphon.control.calls import public_links
+from antiphon.control.calls.public_links import Demo, Kind, PublicLink, PublicLinkPage, Share
 from antiphon.control.shapes import Ok
 
 router = APIRouter(prefix="/projects/{project}/doors")

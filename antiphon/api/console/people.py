@@ -6,10 +6,10 @@ from fastapi import APIRouter
 
 from antiphon.api.console.viewers import SuperAdmin
 from antiphon.api.rest.inputs import Id, body
-from antiphon.control.admin_shapes import AuditEntry, Link
 from antiphon.control.console import people
 from antiphon.control.console.people import Invitation, NewLink, Role
 from antiphon.control.shapes import LARGEST_INTEGER, Ok
+from antiphon.control.tenancy.admin_shapes import AuditEntry, Link
 
 router = APIRouter()
 

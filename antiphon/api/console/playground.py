@@ -11,12 +11,11 @@ from antiphon.api.protocols.handsfree.connection import FrameConnection
 from antiphon.api.protocols.websocket import REFUSED
 from antiphon.api.rest.inputs import Id, Worker, body
 from antiphon.api.rest.speech import create_speech
-from antiphon.control import sessions
-from antiphon.control.calls import playground, runner
+from antiphon.control.calls import playground, runner, sessions
 from antiphon.control.calls.playground import NewTest
 from antiphon.control.errors import Unauthorized
 from antiphon.control.shapes import Ok
-from antiphon.control.speech import SpeechRequest
+from antiphon.control.standalone.speech import SpeechRequest
 from antiphon.conversation.endings import CallEnded, EndReason
 from antiphon.errors import AntiphonError
 

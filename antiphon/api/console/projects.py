@@ -6,10 +6,10 @@ from fastapi import APIRouter
 
 from antiphon.api.console.viewers import Member, SuperAdmin
 from antiphon.api.rest.inputs import Id, Worker, body
-from antiphon.control import admin_shapes as shapes
-from antiphon.control.access import current_project
-from antiphon.control.administration import Administration
 from antiphon.control.shapes import Ok
+from antiphon.control.tenancy import admin_shapes as shapes
+from antiphon.control.tenancy.access import current_project
+from antiphon.control.tenancy.administration import Administration
 
 router = APIRouter(prefix="/projects")
 

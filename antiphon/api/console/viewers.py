@@ -7,11 +7,11 @@ from starlette.requests import HTTPConnection
 
 from antiphon.api.rest.inputs import Id
 from antiphon.api.state import services_of
-from antiphon.control.administration import Administration
 from antiphon.control.console import viewers
 from antiphon.control.console.viewers import ConsoleCaller, Viewer
 from antiphon.control.errors import Forbidden, Unauthorized
 from antiphon.control.services import Services
+from antiphon.control.tenancy.administration import Administration
 
 COOKIE = "antiphon_sign_in"
 

@@ -10,8 +10,8 @@ from starlette.types import Message, Receive, Scope, Send
 
 from antiphon.api.mcp.server import build_server
 from antiphon.api.rest.inputs import Worker, key
-from antiphon.control.access import Caller, allowed_origins
 from antiphon.control.errors import Forbidden
+from antiphon.control.tenancy.access import Caller, allowed_origins
 
 
 @contextlib.asynccontextmanager

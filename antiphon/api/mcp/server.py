@@ -12,11 +12,11 @@ from mcp.server.lowlevel import Server
 from antiphon.api.mcp.texts import integration_guide, overview
 from antiphon.api.mcp.tools import TOOLS
 from antiphon.api.state import services_of
-from antiphon.control import agents
-from antiphon.control.access import Caller, Scope
+from antiphon.control.configs import agents
 from antiphon.control.errors import log_unexpected
 from antiphon.control.services import Services
 from antiphon.control.shapes import Bound, Shape, parse, schema_generator, serialize
+from antiphon.control.tenancy.access import Caller, Scope
 from antiphon.errors import AntiphonError, InvalidInput
 
 Context = ServerRequestContext[Any, Any]

@@ -7,13 +7,14 @@ from typing import Any
 from pydantic import Field, field_validator
 
 from antiphon.api.mcp.texts import integration_guide
-from antiphon.control import agents, public_links
-from antiphon.control.access import Caller, CurrentProject, Scope, current_project
-from antiphon.control.agent_config import AgentConfig
-from antiphon.control.capabilities import Capabilities, capabilities
+from antiphon.control.calls import public_links
+from antiphon.control.configs import agents
+from antiphon.control.configs.agent_config import AgentConfig
+from antiphon.control.configs.capabilities import Capabilities, capabilities
+from antiphon.control.metering.usage import DailyUsage
 from antiphon.control.services import Services
 from antiphon.control.shapes import Reply, Shape
-from antiphon.control.usage import DailyUsage
+from antiphon.control.tenancy.access import Caller, CurrentProject, Scope, current_project
 
 
 @dataclass(frozen=True)

@@ -3,9 +3,9 @@ from typing import Annotated
 from fastapi import APIRouter, Depends, Path, Query
 
 from antiphon.api.rest.inputs import Id, Operator, Worker, body
-from antiphon.control import admin_shapes as shapes
+from antiphon.control.metering.usage import DailyUsage
 from antiphon.control.shapes import LARGEST_INTEGER, NO_CONTROLS, Ok
-from antiphon.control.usage import DailyUsage
+from antiphon.control.tenancy import admin_shapes as shapes
 
 router = APIRouter(prefix="/v1/admin", tags=["Administration"])
 

@@ -3,11 +3,11 @@ from typing import Annotated, Any
 from fastapi import APIRouter
 
 from antiphon.api.rest.inputs import Worker, body, key
-from antiphon.control import agents
-from antiphon.control.access import Caller
-from antiphon.control.agent_config import AgentConfig
-from antiphon.control.agents import AgentPage, AgentVersion, SavedAgent, ValidAgent
-from antiphon.control.capabilities import Capabilities, capabilities
+from antiphon.control.configs import agents
+from antiphon.control.configs.agent_config import AgentConfig
+from antiphon.control.configs.agents import AgentPage, AgentVersion, SavedAgent, ValidAgent
+from antiphon.control.configs.capabilities import Capabilities, capabilities
+from antiphon.control.tenancy.access import Caller
 
 router = APIRouter(prefix="/v1", tags=["Agents"])
 

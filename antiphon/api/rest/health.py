@@ -2,9 +2,9 @@ from fastapi import APIRouter, Request, Response
 from prometheus_client import CONTENT_TYPE_LATEST
 
 from antiphon.api.rest.inputs import Worker
-from antiphon.control import metrics
-from antiphon.control.access import authenticate_scraper
+from antiphon.control.metering import metrics
 from antiphon.control.shapes import Ok
+from antiphon.control.tenancy.access import authenticate_scraper
 
 router = APIRouter(tags=["Health"])
 

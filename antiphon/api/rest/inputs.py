@@ -8,10 +8,10 @@ from pydantic import BaseModel
 from pydantic_core import from_json
 
 from antiphon.api.state import services_of
-from antiphon.control.access import Caller, Scope, authenticate, authenticate_operator
-from antiphon.control.administration import Administration
 from antiphon.control.services import Services
 from antiphon.control.shapes import NO_CONTROLS, parse
+from antiphon.control.tenancy.access import Caller, Scope, authenticate, authenticate_operator
+from antiphon.control.tenancy.administration import Administration
 from antiphon.errors import InvalidInput
 
 

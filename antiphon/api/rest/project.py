@@ -3,11 +3,11 @@ from typing import Annotated
 from fastapi import APIRouter
 
 from antiphon.api.rest.inputs import Id, Worker, body, key
-from antiphon.control.access import Caller, CurrentProject, current_project
-from antiphon.control.admin_shapes import Credential, IssuedKey, KeyScopes, KeySummary
-from antiphon.control.administration import Administration
+from antiphon.control.metering.usage import DailyUsage
 from antiphon.control.shapes import Ok
-from antiphon.control.usage import DailyUsage
+from antiphon.control.tenancy.access import Caller, CurrentProject, current_project
+from antiphon.control.tenancy.admin_shapes import Credential, IssuedKey, KeyScopes, KeySummary
+from antiphon.control.tenancy.administration import Administration
 
 router = APIRouter(prefix="/v1", tags=["Project"])
 

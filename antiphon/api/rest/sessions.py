@@ -3,11 +3,11 @@ from typing import Annotated
 from fastapi import APIRouter
 
 from antiphon.api.rest.inputs import Id, Worker, body, key
-from antiphon.control import sessions, tool_calls
-from antiphon.control.access import Caller
-from antiphon.control.sessions import EndSession, NewSession, Ticket
+from antiphon.control.calls import sessions, tool_calls
+from antiphon.control.calls.sessions import EndSession, NewSession, Ticket
+from antiphon.control.calls.tool_calls import Proof, Receipt, ToolResult, VerifiedCall
 from antiphon.control.shapes import Ok
-from antiphon.control.tool_calls import Proof, Receipt, ToolResult, VerifiedCall
+from antiphon.control.tenancy.access import Caller
 
 router = APIRouter(prefix="/v1", tags=["Sessions"])
 

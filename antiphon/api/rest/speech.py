@@ -6,9 +6,9 @@ from starlette.requests import ClientDisconnect
 
 from antiphon.api.rest.inputs import Worker, body, key
 from antiphon.audio import SPEAK_RATE
-from antiphon.control import speech
-from antiphon.control.access import Caller
-from antiphon.control.speech import SpeechRequest
+from antiphon.control.standalone import speech
+from antiphon.control.standalone.speech import SpeechRequest
+from antiphon.control.tenancy.access import Caller
 from antiphon.tasks import first_of
 
 Result = TypeVar("Result")

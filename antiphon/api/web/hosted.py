@@ -5,7 +5,7 @@ from pathlib import Path
 import jinja2
 from fastapi.responses import HTMLResponse
 
-from antiphon.control import public_links
+from antiphon.control.calls import public_links
 from antiphon.control.errors import NotFound
 from antiphon.control.services import Services
 

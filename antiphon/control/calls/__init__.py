@@ -1,1 +1,1 @@
-"""Admitting, setting up and metering calls. Every protocol starts its calls with `runner.run`."""
+"""Sessions and public links, and the calls that they admit. Each protocol starts one with `runner.run`."""

@@ -5,10 +5,10 @@ import contextlib
 import dataclasses
 from collections.abc import Sequence
 
-from antiphon.control.agent_config import ToolConfig
 from antiphon.control.calls.playground import with_mock
+from antiphon.control.calls.sessions import Session
+from antiphon.control.configs.agent_config import ToolConfig
 from antiphon.control.services import Services
-from antiphon.control.sessions import Session
 from antiphon.conversation.agent import Agent, Guard
 from antiphon.conversation.llm.interface import EmbeddedLlm, LlmClient, Sampling
 from antiphon.conversation.llm.remote import RemoteLlm

@@ -5,7 +5,7 @@ import contextlib
 from dataclasses import dataclass
 from typing import Any, Literal, TypeAlias
 
-from antiphon.control import tool_calls
+from antiphon.control.calls import tool_calls
 from antiphon.control.services import Services
 from antiphon.conversation import commands, events
 from antiphon.conversation.call import Call

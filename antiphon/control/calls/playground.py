@@ -5,16 +5,17 @@ import dataclasses
 import time
 from typing import Any
 
-from antiphon.control import agents, sessions
-from antiphon.control.access import Caller, allowed_models
-from antiphon.control.agent_config import AgentConfig, Tts
+from antiphon.control.calls import sessions
+from antiphon.control.calls.sessions import PlaygroundOptions
+from antiphon.control.configs import agents
+from antiphon.control.configs.agent_config import AgentConfig, Tts
 from antiphon.control.console.editing import Version
 from antiphon.control.errors import Forbidden
 from antiphon.control.services import Services
-from antiphon.control.sessions import PlaygroundOptions
 from antiphon.control.shapes import parse
 from antiphon.control.store import agents as versions
 from antiphon.control.store import drafts
+from antiphon.control.tenancy.access import Caller, allowed_models
 from antiphon.conversation import events
 from antiphon.conversation.call import Call
 from antiphon.conversation.tools.interface import Tool, ToolKind, ToolRequest

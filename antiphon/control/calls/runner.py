@@ -8,9 +8,9 @@ import anyio
 from antiphon.control.calls import agent
 from antiphon.control.calls.client_tools import ClientTools, Delivery
 from antiphon.control.calls.playground import Tracer
+from antiphon.control.calls.sessions import Session
 from antiphon.control.errors import log_unexpected
 from antiphon.control.services import Services
-from antiphon.control.sessions import Session
 from antiphon.conversation import commands, events
 from antiphon.conversation.call import Call, CallLimits
 from antiphon.conversation.endings import CallEnded, EndReason

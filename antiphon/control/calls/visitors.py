@@ -4,11 +4,12 @@ import dataclasses
 import logging
 import uuid
 
-from antiphon.control import agents, sessions
-from antiphon.control.public_links import PublicLink
+from antiphon.control.calls import sessions
+from antiphon.control.calls.public_links import PublicLink
+from antiphon.control.configs import agents
 from antiphon.control.services import Services
 from antiphon.control.store import projects, public_links
-from antiphon.control.vault import digest
+from antiphon.control.tenancy.vault import digest
 from antiphon.conversation.endings import CallEnded
 from antiphon.errors import AntiphonError, Unavailable
 

@@ -4,14 +4,14 @@ from typing import Annotated, Any
 
 from pydantic import Field
 
-from antiphon.control import agents
-from antiphon.control.access import Caller, allowed_models, allowed_origins
-from antiphon.control.agent_config import AgentConfig
-from antiphon.control.capabilities import capabilities
+from antiphon.control.configs import agents
+from antiphon.control.configs.agent_config import AgentConfig
+from antiphon.control.configs.capabilities import capabilities
 from antiphon.control.services import Services
 from antiphon.control.shapes import LARGEST_INTEGER, Line, Shape, parse
 from antiphon.control.store import agents as versions
 from antiphon.control.store import drafts
+from antiphon.control.tenancy.access import Caller, allowed_models, allowed_origins
 
 Version = Annotated[int, Field(ge=1, le=LARGEST_INTEGER)]
 

@@ -4,10 +4,10 @@ from typing import Annotated, Any
 
 from pydantic import StringConstraints
 
-from antiphon.control.administration import Administration
 from antiphon.control.shapes import Line, Shape
 from antiphon.control.store import members, sign_ins
 from antiphon.control.store.members import Role
+from antiphon.control.tenancy.administration import Administration
 
 Email = Annotated[
     str,

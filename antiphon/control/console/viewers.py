@@ -7,15 +7,15 @@ from dataclasses import dataclass
 
 from pydantic import Field
 
-from antiphon.control.access import SCOPES, Caller
-from antiphon.control.administration import Administration
 from antiphon.control.errors import Forbidden, NotFound, Unauthorized
 from antiphon.control.services import Services
 from antiphon.control.shapes import Shape
 from antiphon.control.store import members, projects, sign_ins
 from antiphon.control.store.members import Person
 from antiphon.control.store.sign_ins import Viewer
-from antiphon.control.vault import digest, new_token
+from antiphon.control.tenancy.access import SCOPES, Caller
+from antiphon.control.tenancy.administration import Administration
+from antiphon.control.tenancy.vault import digest, new_token
 
 
 class AccessRequest(Shape):

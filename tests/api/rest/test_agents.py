@@ -1,6 +1,6 @@
 from datetime import datetime
 
-from antiphon.control import sessions
+from antiphon.control.calls import sessions
 from tests.api.support import CONFIG, ok, on_both_databases, refused
 
 REMOTE = {"llm_api_key": "operator-credential"}

@@ -5,9 +5,9 @@ import httpx
 import pytest
 
 from antiphon.api import server
-from antiphon.control import bootstrap
 from antiphon.control.services import Services
 from antiphon.control.settings import ApiSettings
+from antiphon.control.tenancy import bootstrap
 from antiphon.engine.ipc.link import connect
 from tests.api.support import ADMIN_KEY, API_KEY, CONFIG, bearer, ok, refused
 

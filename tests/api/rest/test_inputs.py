@@ -1,6 +1,6 @@
 import re
 
-from antiphon.control.access import SCOPES
+from antiphon.control.tenancy.access import SCOPES
 from tests.api.support import ADMIN_KEY, API_KEY, ok, refused
 
 ROUTES = {

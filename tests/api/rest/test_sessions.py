@@ -3,7 +3,7 @@ import uuid
 
 import pytest
 
-from antiphon.control import sessions
+from antiphon.control.calls import sessions
 from antiphon.control.errors import Unauthorized
 from tests.api.support import CONFIG, bearer, ok, on_both_databases, refused
 from tests.support import until

@@ -7,7 +7,7 @@ import pytest
 import soundfile
 
 from antiphon.control.limits import DAY_SECONDS, Limits
-from antiphon.control.speech_cache import Clip, SpeechCache
+from antiphon.control.standalone.speech_cache import Clip, SpeechCache
 from tests.api.support import ok, refused
 from tests.support import until
 

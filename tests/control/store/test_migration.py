@@ -6,10 +6,10 @@ import sqlalchemy as sa
 from alembic import command
 from alembic.config import Config
 
-from antiphon.control.admin_shapes import NewProject
 from antiphon.control.settings import ApiSettings
 from antiphon.control.store import audit, migrate, projects, sign_ins
 from antiphon.control.store.database import Store
+from antiphon.control.tenancy.admin_shapes import NewProject
 from tests.api.support import on_both_databases
 
 

@@ -7,11 +7,11 @@ import sqlalchemy as sa
 from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
 
-from antiphon.control.bootstrap import open_administration, prepare
 from antiphon.control.limits import DAY_SECONDS, Limits
 from antiphon.control.settings import ApiSettings
 from antiphon.control.store import keys, retention, sessions, tables, tool_calls, usage
-from antiphon.control.vault import digest
+from antiphon.control.tenancy.bootstrap import open_administration, prepare
+from antiphon.control.tenancy.vault import digest
 from antiphon.errors import InvalidInput, Unavailable
 from tests.api.support import on_both_databases
 

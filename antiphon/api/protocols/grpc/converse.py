@@ -8,8 +8,7 @@ from pydantic_core import from_json
 from antiphon.api.protocols.grpc.messages import pb
 from antiphon.api.protocols.grpc.rpc import ORIGIN, Rpc
 from antiphon.api.protocols.ticket.messages import check_size, checked
-from antiphon.control import sessions, tool_calls
-from antiphon.control.calls import runner
+from antiphon.control.calls import runner, sessions, tool_calls
 from antiphon.control.calls.client_tools import ClientToolCall
 from antiphon.control.shapes import parse, serialize
 from antiphon.conversation import commands, events

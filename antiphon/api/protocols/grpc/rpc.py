@@ -11,9 +11,9 @@ import grpc
 from google.protobuf.message import DecodeError
 from grpc import StatusCode
 
-from antiphon.control.access import Caller, Scope, authenticate
 from antiphon.control.errors import log_unexpected, status_of
 from antiphon.control.services import Services
+from antiphon.control.tenancy.access import Caller, Scope, authenticate
 from antiphon.conversation.endings import CallEnded, EndReason
 from antiphon.errors import AntiphonError, InvalidInput
 

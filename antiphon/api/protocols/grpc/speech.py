@@ -7,10 +7,10 @@ from collections.abc import Awaitable, Callable
 from antiphon.api.protocols.grpc.messages import pb
 from antiphon.api.protocols.grpc.rpc import ORIGIN, Rpc
 from antiphon.audio import LISTEN_RATE
-from antiphon.control.agent_config import Stt
-from antiphon.control.model_names import loaded_model, loaded_voice
+from antiphon.control.configs.agent_config import Stt
+from antiphon.control.configs.model_names import loaded_model, loaded_voice
 from antiphon.control.shapes import parse
-from antiphon.control.speech import InputMeter, MeteredNarration, run_as_session
+from antiphon.control.standalone.speech import InputMeter, MeteredNarration, run_as_session
 from antiphon.engine.ipc.client import Listening
 from antiphon.engine.transcripts import SttOptions
 from antiphon.errors import InvalidInput

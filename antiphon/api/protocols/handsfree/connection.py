@@ -15,7 +15,7 @@ from antiphon.api.protocols.websocket import (
     close_code,
     close_socket,
 )
-from antiphon.control.sessions import Session
+from antiphon.control.calls.sessions import Session
 from antiphon.conversation import commands, events
 from antiphon.conversation.call import Call
 from antiphon.conversation.endings import CallEnded, EndReason

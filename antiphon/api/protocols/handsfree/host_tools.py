@@ -8,7 +8,7 @@ from typing import Any
 import msgspec
 from msgspec import Struct
 
-from antiphon.control.agent_config import RESERVED_TOOL_NAME, AgentConfig
+from antiphon.control.configs.agent_config import RESERVED_TOOL_NAME, AgentConfig
 from antiphon.control.limits import Limits
 from antiphon.conversation.call import Call
 from antiphon.conversation.llm.history import compact

@@ -10,11 +10,10 @@ from antiphon.api.protocols.handsfree.visitor import VisitorConnection
 from antiphon.api.protocols.handsfree.warm_sockets import WarmSockets
 from antiphon.api.protocols.websocket import REFUSED
 from antiphon.api.rest.inputs import Worker, body, key
-from antiphon.control import public_links
-from antiphon.control.access import Caller
-from antiphon.control.calls import runner
-from antiphon.control.public_links import Demo, Kind, Look, PublicLink, PublicLinkPage, Share
+from antiphon.control.calls import public_links, runner
+from antiphon.control.calls.public_links import Demo, Kind, Look, PublicLink, PublicLinkPage, Share
 from antiphon.control.shapes import Ok
+from antiphon.control.tenancy.access import Caller
 
 Reader = Annotated[Caller, key("agents:read")]
 Writer = Annotated[Caller, key("agents:write")]

@@ -11,9 +11,8 @@ from antiphon.api.protocols.handsfree import frames
 from antiphon.api.protocols.handsfree.connection import FrameConnection
 from antiphon.api.protocols.handsfree.warm_sockets import WarmSockets
 from antiphon.api.protocols.websocket import NORMAL, close_socket
-from antiphon.control import public_links
-from antiphon.control.calls import visitors
-from antiphon.control.sessions import Session
+from antiphon.control.calls import public_links, visitors
+from antiphon.control.calls.sessions import Session
 from antiphon.conversation.endings import CallEnded, EndReason
 from antiphon.errors import AntiphonError
 from antiphon.tasks import first_of

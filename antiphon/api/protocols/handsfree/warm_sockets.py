@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 from cachetools import TTLCache
 
-from antiphon.control import public_links
+from antiphon.control.calls import public_links
 from antiphon.control.errors import NotFound
 from antiphon.control.services import Services
 from antiphon.errors import Unavailable

@@ -11,11 +11,11 @@ from antiphon.api.protocols.openai_audio.transcribing import Transcription
 from antiphon.api.rest.inputs import Worker, body, key
 from antiphon.api.rest.speech import while_connected
 from antiphon.audio.recording import Recording
-from antiphon.control.access import Caller
+from antiphon.control.configs.model_names import loaded_model
 from antiphon.control.errors import NotFound
-from antiphon.control.model_names import loaded_model
 from antiphon.control.services import Services
 from antiphon.control.shapes import parse
+from antiphon.control.tenancy.access import Caller
 from antiphon.errors import InvalidInput
 from antiphon.models import catalog
 

@@ -8,9 +8,9 @@ from antiphon import audio
 from antiphon.api.protocols.openai_audio.shapes import SpeechRequest
 from antiphon.api.protocols.openai_audio.streaming import EVENTS, Streamed, event
 from antiphon.api.rest.speech import MEDIA_TYPES
-from antiphon.control import speech
-from antiphon.control.model_names import loaded_voice
+from antiphon.control.configs.model_names import loaded_voice
 from antiphon.control.services import Services
+from antiphon.control.standalone import speech
 from antiphon.errors import InvalidInput
 
 _MEDIA_TYPES = MEDIA_TYPES | {"opus": "audio/ogg", "aac": "audio/aac", "flac": "audio/flac"}

@@ -18,9 +18,9 @@ from antiphon.api.protocols.openai_audio.segments import (
 from antiphon.api.protocols.openai_audio.shapes import TranscriptionRequest
 from antiphon.api.protocols.openai_audio.streaming import EVENTS, Streamed, event
 from antiphon.audio.recording import Recording
-from antiphon.control import speech
-from antiphon.control.model_names import loaded_model
+from antiphon.control.configs.model_names import loaded_model
 from antiphon.control.services import Services
+from antiphon.control.standalone import speech
 from antiphon.engine.transcripts import SttOptions, text_of
 from antiphon.models.text.keyterms import terms_in
 

@@ -12,7 +12,7 @@ from antiphon.api.protocols.websocket import (
     close_socket,
     metrics_of,
 )
-from antiphon.control import sessions
+from antiphon.control.calls import sessions
 from antiphon.control.calls.client_tools import ClientToolCall, accept_receipt
 from antiphon.control.errors import Unauthorized
 from antiphon.conversation import commands, events

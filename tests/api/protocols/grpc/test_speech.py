@@ -2,7 +2,7 @@ import asyncio
 
 import pytest
 
-from antiphon.control import sessions
+from antiphon.control.calls import sessions
 from antiphon.models.checks import CLIP
 from tests import recordings
 from tests.api.protocols.grpc.support import Stream

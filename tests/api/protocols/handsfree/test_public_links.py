@@ -4,7 +4,7 @@ import pytest
 from websockets import InvalidStatus
 
 from antiphon.api.protocols.handsfree.visitor import visitor_address
-from antiphon.control.public_links import normal_origin
+from antiphon.control.calls.public_links import normal_origin
 from antiphon.errors import Unavailable
 from tests.api.protocols.handsfree.client import publish
 from tests.api.support import bearer, ok, on_both_databases, refused

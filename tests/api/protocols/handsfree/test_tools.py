@@ -5,7 +5,7 @@ import pytest
 
 from antiphon.api.protocols.handsfree import host_tools
 from antiphon.bench.scripted_llm import Call
-from antiphon.control.agent_config import AgentConfig
+from antiphon.control.configs.agent_config import AgentConfig
 from antiphon.control.limits import Limits
 from tests.api.protocols.handsfree.client import encode_tools, publish
 from tests.api.protocols.ticket.test_mcp_tools import shop  # noqa: F401

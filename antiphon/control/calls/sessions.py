@@ -9,17 +9,17 @@ from typing import Annotated, Any, Self
 
 from pydantic import Field, field_validator, model_validator
 
-from antiphon.control import agents
-from antiphon.control.access import Caller, allowed_concurrency, allowed_origins
-from antiphon.control.agent_config import AgentConfig
+from antiphon.control.calls.public_links import PublicLink
+from antiphon.control.configs import agents
+from antiphon.control.configs.agent_config import AgentConfig
 from antiphon.control.errors import Forbidden, Unauthorized
-from antiphon.control.public_links import PublicLink
 from antiphon.control.services import Services
 from antiphon.control.settings import OPENROUTER_URL
 from antiphon.control.shapes import LARGEST_INTEGER, Bound, Line, Reply, Shape
 from antiphon.control.store import projects, sessions
 from antiphon.control.store.projects import Project
-from antiphon.control.vault import LLM_CREDENTIAL, WEBHOOK_SECRET, digest, new_token
+from antiphon.control.tenancy.access import Caller, allowed_concurrency, allowed_origins
+from antiphon.control.tenancy.vault import LLM_CREDENTIAL, WEBHOOK_SECRET, digest, new_token
 from antiphon.conversation.endings import EndReason
 from antiphon.conversation.llm.interface import EmbeddedLlm
 from antiphon.errors import AntiphonError, Unavailable

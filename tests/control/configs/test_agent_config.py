@@ -3,7 +3,7 @@ import copy
 import jsonschema_rs
 import pytest
 
-from antiphon.control.agent_config import AgentConfig
+from antiphon.control.configs.agent_config import AgentConfig
 from antiphon.control.limits import Limits
 from antiphon.control.shapes import parse, schema_generator
 from antiphon.errors import InvalidInput

@@ -7,12 +7,12 @@ from typing import Annotated, Any
 
 from pydantic import Field
 
-from antiphon.control.access import Caller
+from antiphon.control.calls.sessions import Subject
 from antiphon.control.services import Services
-from antiphon.control.sessions import Subject
 from antiphon.control.shapes import Bound, Reply, Shape
 from antiphon.control.store import tool_calls
-from antiphon.control.vault import PROOF, digest, new_token
+from antiphon.control.tenancy.access import Caller
+from antiphon.control.tenancy.vault import PROOF, digest, new_token
 from antiphon.errors import InvalidInput
 
 

@@ -7,14 +7,14 @@ from typing import Annotated, Any, Literal, TypeAlias, get_args
 from pydantic import AfterValidator, ConfigDict, Field
 from sqlalchemy import Row
 
-from antiphon.control import agents
-from antiphon.control.access import Caller
-from antiphon.control.agent_config import AgentConfig, ToolName
+from antiphon.control.configs import agents
+from antiphon.control.configs.agent_config import AgentConfig, ToolName
 from antiphon.control.errors import NotFound
 from antiphon.control.origins import origin_of
 from antiphon.control.services import Services
 from antiphon.control.shapes import LARGEST_INTEGER, Bound, Line, Reply, Shape, parse
 from antiphon.control.store import public_links as links
+from antiphon.control.tenancy.access import Caller
 from antiphon.errors import InvalidInput
 
 Kind: TypeAlias = Literal["demo", "share"]

@@ -2,9 +2,9 @@ import asyncio
 
 import pytest
 
-from antiphon.control import sessions
-from antiphon.control.bootstrap import open_administration
+from antiphon.control.calls import sessions
 from antiphon.control.settings import OPENROUTER_URL
+from antiphon.control.tenancy.bootstrap import open_administration
 from tests.api.support import API_KEY, CONFIG, ok, refused
 
 

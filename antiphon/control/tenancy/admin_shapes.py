@@ -6,9 +6,9 @@ from typing import Annotated, Any
 from pydantic import AfterValidator, AwareDatetime, ConfigDict, Field, StringConstraints
 from pydantic.alias_generators import to_camel
 
-from antiphon.control.access import Scope
 from antiphon.control.origins import browser_origin, https_origin
 from antiphon.control.shapes import LARGEST_INTEGER, Bound, Line, Moment, Reply, Shape
+from antiphon.control.tenancy.access import Scope
 
 DEFAULT_DAILY_SESSIONS = 1_000_000
 DEFAULT_LIVE_CALLS = 10

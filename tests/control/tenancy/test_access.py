@@ -1,7 +1,7 @@
 import time
 from datetime import UTC, datetime
 
-from antiphon.control import sessions
+from antiphon.control.calls import sessions
 from tests.api.support import bearer, ok, on_both_databases, refused
 from tests.support import until
 

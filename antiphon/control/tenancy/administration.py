@@ -6,13 +6,13 @@ from typing import Self
 
 from sqlalchemy import Connection
 
-from antiphon.control import admin_shapes as shapes
-from antiphon.control.access import Caller
 from antiphon.control.services import Services
 from antiphon.control.settings import ApiSettings
 from antiphon.control.store import audit, keys, projects, sessions, sign_ins
 from antiphon.control.store.database import Store, lock
-from antiphon.control.vault import LLM_CREDENTIAL, WEBHOOK_SECRET, Vault, digest, new_token
+from antiphon.control.tenancy import admin_shapes as shapes
+from antiphon.control.tenancy.access import Caller
+from antiphon.control.tenancy.vault import LLM_CREDENTIAL, WEBHOOK_SECRET, Vault, digest, new_token
 
 
 @dataclass(frozen=True)

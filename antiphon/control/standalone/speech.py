@@ -12,12 +12,12 @@ from pydantic import Field, field_validator
 
 from antiphon import audio
 from antiphon.audio.recording import Recording
-from antiphon.control import sessions
-from antiphon.control.access import Caller
-from antiphon.control.agent_config import Tts
+from antiphon.control.calls import sessions
+from antiphon.control.configs.agent_config import Tts
 from antiphon.control.services import Services
 from antiphon.control.shapes import Bound, serialize
-from antiphon.control.speech_cache import Clip
+from antiphon.control.standalone.speech_cache import Clip
+from antiphon.control.tenancy.access import Caller
 from antiphon.conversation.endings import CallEnded, EndReason
 from antiphon.conversation.timer import Timer
 from antiphon.engine.ipc.messages import Audio

@@ -6,12 +6,12 @@ import time
 from collections.abc import AsyncIterator, Callable, Collection, Iterable
 from dataclasses import dataclass
 
-from antiphon.control import metrics
 from antiphon.control.limits import Limits
+from antiphon.control.metering import metrics
+from antiphon.control.metering.usage import Meter
 from antiphon.control.store import public_links, sessions
 from antiphon.control.store.database import Store
 from antiphon.control.store.public_links import LinkKey
-from antiphon.control.usage import Meter
 from antiphon.conversation.endings import EndReason
 from antiphon.engine.ipc.client import EngineClient
 from antiphon.errors import Overloaded, Unavailable

@@ -8,7 +8,7 @@ from datetime import date
 
 from pydantic import Field
 
-from antiphon.control import metrics
+from antiphon.control.metering import metrics
 from antiphon.control.shapes import Reply
 from antiphon.control.store import usage
 from antiphon.control.store.database import Store

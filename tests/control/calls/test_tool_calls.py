@@ -1,7 +1,7 @@
 import time
 import uuid
 
-from antiphon.control import sessions, tool_calls
+from antiphon.control.calls import sessions, tool_calls
 from tests.api.support import ok, on_both_databases, refused
 
 ARGS = {"orderId": "A\x00é"}

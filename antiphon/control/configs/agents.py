@@ -6,15 +6,15 @@ from typing import Annotated, Any
 from cachetools import LRUCache
 from pydantic import Field
 
-from antiphon.control.access import Caller, allowed_models
-from antiphon.control.agent_config import AgentConfig
+from antiphon.control.configs.agent_config import AgentConfig
 from antiphon.control.errors import Forbidden
 from antiphon.control.origins import origin_of
 from antiphon.control.services import Services
 from antiphon.control.shapes import Bound, Moment, Reply, Shape, parse, schema_generator, serialize
 from antiphon.control.store import agents
 from antiphon.control.store.projects import Project
-from antiphon.control.vault import digest
+from antiphon.control.tenancy.access import Caller, allowed_models
+from antiphon.control.tenancy.vault import digest
 from antiphon.conversation.tools.schema import check_schema
 from antiphon.errors import InvalidInput
 from antiphon.models import catalog

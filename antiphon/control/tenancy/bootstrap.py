@@ -9,15 +9,15 @@ from pathlib import Path
 
 from sqlalchemy import Connection
 
-from antiphon.control.access import SCOPES
-from antiphon.control.admin_shapes import NewProject
-from antiphon.control.administration import Administration
 from antiphon.control.settings import ApiSettings
 from antiphon.control.store import keys, projects
 from antiphon.control.store.database import Store, database_url, lock
 from antiphon.control.store.migrate import migrate
 from antiphon.control.store.projects import DEFAULT_ID
-from antiphon.control.vault import WEBHOOK_SECRET, digest, new_token, open_vault
+from antiphon.control.tenancy.access import SCOPES
+from antiphon.control.tenancy.admin_shapes import NewProject
+from antiphon.control.tenancy.administration import Administration
+from antiphon.control.tenancy.vault import WEBHOOK_SECRET, digest, new_token, open_vault
 from antiphon.errors import InvalidInput, Unavailable
 
 log = logging.getLogger(__name__)

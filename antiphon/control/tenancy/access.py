@@ -13,7 +13,7 @@ from antiphon.control.services import Services
 from antiphon.control.shapes import Reply
 from antiphon.control.store import keys, projects
 from antiphon.control.store.projects import Project
-from antiphon.control.vault import digest
+from antiphon.control.tenancy.vault import digest
 from antiphon.errors import Unavailable
 
 Scope: TypeAlias = Literal[

@@ -5,8 +5,8 @@ from typing import get_args
 from pydantic import Field
 
 from antiphon.audio import SPEAK_RATE
+from antiphon.control.calls.sessions import PROTOCOL
 from antiphon.control.services import Services
-from antiphon.control.sessions import PROTOCOL
 from antiphon.control.shapes import Reply
 from antiphon.conversation.commands import TurnMode
 from antiphon.models import catalog

@@ -1,0 +1,1 @@
+"""Agent configs: their shape, their saved versions, and the models that they can name."""

@@ -1,0 +1,1 @@
+"""What is counted: usage for each project, and Prometheus series for the operator."""

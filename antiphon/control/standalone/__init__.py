@@ -1,0 +1,1 @@
+"""Speech and transcription outside a call."""
