@@ -8,6 +8,7 @@ from pathlib import Path
 
 import pytest
 
+from antiphon.audio import to_pcm
 from antiphon.engine.scheduling.stages import Step
 from antiphon.engine.transcripts import DEFAULT_OPTIONS, text_of
 from antiphon.errors import Unavailable
@@ -67,10 +68,10 @@ def run_together(works, runs=1):
 
 
 def transcribe(model, *clips, options=DEFAULT_OPTIONS):
-    """Each clip's text, straight from a recogniser and in one batch."""
+    """Each clip's text, straight from a recogniser and in one batch. Samples are from -1 to 1."""
     recognitions = [model.open(options) for _ in clips]
     results = run_together(
-        [each.transcribe(clip, True) for each, clip in zip(recognitions, clips, strict=True)]
+        [each.transcribe(to_pcm(clip), True) for each, clip in zip(recognitions, clips, strict=True)]
     )
     for recognition in recognitions:
         recognition.close()

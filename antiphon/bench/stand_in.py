@@ -59,7 +59,7 @@ def _vocode(starts: object, lengths: object, token_of_frame: NDArray[Any], *feat
 
 
 def _score(windows: NDArray[Any], rows: NDArray[Any], lengths: object, memory: NDArray[Any]) -> Arrays:
-    return (np.abs(windows[:, ::64]) > 1e-3).any(1).astype(np.float32)[rows], memory
+    return (np.abs(windows[:, ::64]) > 32).any(1).astype(np.float32)[rows], memory
 
 
 _OUTPUTS: dict[type, Callable[..., Arrays]] = {

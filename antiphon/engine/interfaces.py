@@ -28,7 +28,7 @@ class Synthesiser(Protocol):
 class Recognition(Protocol):
     """One segment of one caller's speech."""
 
-    def transcribe(self, samples: Samples, final: bool) -> Work[list[Word]]:
+    def transcribe(self, samples: Pcm, final: bool) -> Work[list[Word]]:
         """The words in `samples`, which is the segment so far at LISTEN_RATE, timed from its start.
 
         The audio only grows. An incremental recogniser's calls never overlap, can be abandoned only before
@@ -52,7 +52,7 @@ class Recogniser(Protocol):
 class Detection(Protocol):
     """Voice activity in one caller's audio."""
 
-    def score(self, windows: Samples) -> Work[list[float]]:
+    def score(self, windows: Pcm) -> Work[list[float]]:
         """The probability of speech in each of the next windows [n, VAD_WINDOW]."""
 
 

@@ -18,7 +18,6 @@ import torch
 from torch.autograd import DeviceType
 from torch.profiler import ProfilerActivity
 
-from antiphon import audio
 from antiphon.bench import corpus
 from antiphon.bench.stt import clips
 from antiphon.engine.interfaces import VAD_WINDOW
@@ -44,14 +43,14 @@ def transcribe(model, spec, callers):
 
     def work(clip):
         with contextlib.closing(model.open(DEFAULT_OPTIONS)) as recognition:
-            yield from recognition.transcribe(audio.to_samples(clip.pcm), True)
+            yield from recognition.transcribe(clip.pcm, True)
 
     return map(work, clips.bundled(callers))
 
 
 def detect(detector, callers):
     """About 100 ms from each caller."""
-    windows = audio.to_samples(clips.bundled(1)[0].pcm[: 3 * VAD_WINDOW]).reshape(3, -1)
+    windows = clips.bundled(1)[0].pcm[: 3 * VAD_WINDOW].reshape(3, -1)
     return (detector.open().score(windows) for _ in range(callers))
 
 

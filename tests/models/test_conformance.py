@@ -115,7 +115,7 @@ def clips():
     spoken = soxr.resample(
         np.concatenate(support.run_together([work])[0][0]), audio.SPEAK_RATE, audio.LISTEN_RATE
     )
-    return audio.to_samples(recordings.read(checks.CLIP)), audio.to_samples(spoken)
+    return recordings.read(checks.CLIP), spoken
 
 
 @pytest.mark.parametrize("entry", catalog.MODELS.values(), ids=catalog.MODELS)
@@ -155,7 +155,7 @@ def plain(text):
 @pytest.fixture(scope="module")
 def alone(model):
     """What a recogniser hears in each clip by itself."""
-    return [plain(*support.transcribe(model, clip)) for clip in clips()]
+    return [plain(*support.transcribe(model, audio.to_samples(clip))) for clip in clips()]
 
 
 @entries("stt")

@@ -13,7 +13,7 @@ import uvloop
 from antiphon.audio import LISTEN_RATE
 from antiphon.bench.stt.clips import Clip
 from antiphon.engine import interpreter
-from antiphon.engine.interfaces import Recogniser, Recognition, Samples
+from antiphon.engine.interfaces import Pcm, Recogniser, Recognition
 from antiphon.engine.ipc import link
 from antiphon.engine.ipc.client import EngineClient, Listening
 from antiphon.engine.scheduling.stages import Work
@@ -59,7 +59,7 @@ class _WatchedSegment:
         self._segment, self._lags = segment, lags
         self._asked_at: float | None = None  # outlives a dropped partial, which the next pass answers
 
-    def transcribe(self, samples: Samples, final: bool) -> Work[list[Word]]:
+    def transcribe(self, samples: Pcm, final: bool) -> Work[list[Word]]:
         if not final and self._asked_at is None:
             self._asked_at = time.perf_counter()
         words = yield from self._segment.transcribe(samples, final)

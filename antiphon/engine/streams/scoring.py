@@ -2,8 +2,9 @@
 
 from functools import partial
 
-from antiphon.audio import to_samples
-from antiphon.engine.interfaces import VAD_WINDOW, Samples, VoiceDetector
+import numpy as np
+
+from antiphon.engine.interfaces import VAD_WINDOW, Pcm, VoiceDetector
 from antiphon.engine.scheduling.policy import Urgency
 from antiphon.engine.scheduling.scheduler import Task
 from antiphon.engine.streams.base import Stream, StreamContext
@@ -25,8 +26,8 @@ class ScoringStream(Stream):
         if self.scoring:
             self.scheduler.cancel(self.scoring)
 
-    def windows(self, count: int) -> Samples:
-        return to_samples(self.unscored[: count * WINDOW_BYTES]).reshape(count, VAD_WINDOW)
+    def windows(self, count: int) -> Pcm:
+        return np.frombuffer(self.unscored[: count * WINDOW_BYTES], np.int16).reshape(count, VAD_WINDOW)
 
     def score(self, count: int, urgency: Urgency, within: float) -> None:
         windows = self.windows(count)
@@ -34,10 +35,10 @@ class ScoringStream(Stream):
         self.scoring = Task(work, urgency, self.clock.now() + within, ended)
         self.scheduler.start(self.scoring)
 
-    def scored(self, windows: Samples, scores: list[float]) -> None:
+    def scored(self, windows: Pcm, scores: list[float]) -> None:
         raise NotImplementedError
 
-    def _ended(self, windows: Samples, task: Task) -> None:
+    def _ended(self, windows: Pcm, task: Task) -> None:
         self.scoring = None
         if task.error:
             self.fail(task.error)

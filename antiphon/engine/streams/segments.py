@@ -6,8 +6,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from antiphon.audio import LISTEN_RATE, levels
-from antiphon.engine.interfaces import VAD_WINDOW, Samples
+from antiphon.audio import LISTEN_RATE, levels, to_samples
+from antiphon.engine.interfaces import VAD_WINDOW, Pcm
 from antiphon.engine.transcripts import Word
 
 ONSET = 0.5  # probability at which speech begins
@@ -30,19 +30,19 @@ class Segment:
         self.length = 0
         self.speech_end = 0  # just past its last voiced window
         self.complete = False
-        self._buffer: Samples = np.empty(8 * LISTEN_RATE, np.float32)  # most never have to grow
+        self._buffer: Pcm = np.empty(8 * LISTEN_RATE, np.int16)  # most never have to grow
         # Each stretch that is unbroken in the stream: where it starts here, and how much later it is there.
         self._starts: list[float] = []  # seconds
         self._delays: list[float] = []
         self._stream_end = -1  # samples
 
     @property
-    def samples(self) -> Samples:
+    def samples(self) -> Pcm:
         return self._buffer[: self.length]
 
     def without_pauses(self, words: Sequence[Word]) -> list[Word]:
         """A recogniser gives a word next to a pause some of the pause too. This trims each to its sound."""
-        level, trimmed = levels(self.samples, _TICK), []
+        level, trimmed = levels(to_samples(self.samples), _TICK), []
         loud = np.flatnonzero(level >= _QUIET * level.max()) * _TICK / LISTEN_RATE
         for word in words:
             start, end = word.start, word.end
@@ -64,7 +64,7 @@ class Segment:
             )
         return timed
 
-    def append(self, samples: Samples, position: int) -> None:
+    def append(self, samples: Pcm, position: int) -> None:
         """`position` counts the samples before these in the stream."""
         if position != self._stream_end:
             self._starts.append(self.length / LISTEN_RATE)
@@ -72,7 +72,7 @@ class Segment:
         self._stream_end = position + len(samples)
         end = self.length + len(samples)
         if end > len(self._buffer):
-            self._buffer = np.concatenate([self.samples, np.empty(end, np.float32)])
+            self._buffer = np.concatenate([self.samples, np.empty(end, np.int16)])
         self._buffer[self.length : end] = samples
         self.length = end
 
@@ -81,7 +81,7 @@ class Segmenter:
     def __init__(self, max_seconds: float) -> None:
         self.current: Segment | None = None
         self._max_samples = int(max_seconds * LISTEN_RATE) - (PRE_ROLL + 1) * VAD_WINDOW
-        self._pre_roll: deque[Samples] = deque(maxlen=PRE_ROLL)
+        self._pre_roll: deque[Pcm] = deque(maxlen=PRE_ROLL)
         self._quiet = PAUSE  # windows since the last voiced one
         self._evidence = 0.0
         self._position = 0  # samples taken so far
@@ -90,7 +90,7 @@ class Segmenter:
     def paused(self) -> bool:
         return self._quiet >= PAUSE
 
-    def push(self, windows: Samples, scores: Sequence[float]) -> list[Segment]:
+    def push(self, windows: Pcm, scores: Sequence[float]) -> list[Segment]:
         """Take the next windows [n, VAD_WINDOW], and return the segments that begin in them."""
         talking = self.current if not self.paused and min(scores, default=0) >= SUSTAIN else None
         if talking and talking.length + windows.size < _NEARLY_FULL * self._max_samples:
@@ -135,5 +135,5 @@ class Segmenter:
         if fullness < _NEARLY_FULL:
             return fullness >= 0.5 and self._quiet >= (PAUSE if fullness < 0.75 else 3)
         # Fast talk can sound voiced throughout. A dip of 20 dB is the best sign left of a word's end.
-        power = np.square(segment.samples[-LISTEN_RATE:])
+        power = np.square(to_samples(segment.samples[-LISTEN_RATE:]))
         return fullness >= 1 or self._quiet > 0 or bool(power[-VAD_WINDOW:].mean() < 0.01 * power.mean())

@@ -3,7 +3,7 @@
 from collections import deque
 
 from antiphon.audio import LISTEN_RATE
-from antiphon.engine.interfaces import Recogniser, Samples, VoiceDetector
+from antiphon.engine.interfaces import Pcm, Recogniser, VoiceDetector
 from antiphon.engine.ipc import messages as m
 from antiphon.engine.scheduling.policy import Urgency
 from antiphon.engine.scheduling.scheduler import Task
@@ -67,7 +67,7 @@ class ListeningStream(ScoringStream):
             self._transcribers.pop().close()
         super().release()
 
-    def scored(self, windows: Samples, scores: list[float]) -> None:
+    def scored(self, windows: Pcm, scores: list[float]) -> None:
         self._segment(windows, scores)
         self._proceed()
 
@@ -86,7 +86,7 @@ class ListeningStream(ScoringStream):
         else:
             self.score(min(count, _MAX_WINDOWS), self._urgency, 0 if self._finished else _SCORE_SECONDS)
 
-    def _segment(self, windows: Samples, scores: list[float]) -> None:
+    def _segment(self, windows: Pcm, scores: list[float]) -> None:
         for segment in self._segmenter.push(windows, scores):
             self._transcribers.append(
                 Transcriber(

@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 from antiphon.audio import LISTEN_RATE
 from antiphon.engine.clock import Clock
-from antiphon.engine.interfaces import Recogniser, Recognition, Samples
+from antiphon.engine.interfaces import Pcm, Recogniser, Recognition
 from antiphon.engine.scheduling.policy import Urgency
 from antiphon.engine.scheduling.scheduler import Scheduler, Task
 from antiphon.engine.scheduling.stages import Work
@@ -81,7 +81,7 @@ class Transcriber:
         self._task = Task(work, urgency, self._asked_at + within, self._ended)
         self._scheduler.start(self._task)
 
-    def _transcribe(self, samples: Samples, final: bool) -> Work[list[Word]]:
+    def _transcribe(self, samples: Pcm, final: bool) -> Work[list[Word]]:
         if self._recognition is None:
             self._recognition = self._model.open(self._options)
         return (yield from self._recognition.transcribe(samples, final))

@@ -1,7 +1,7 @@
 """What turn taking asks of the engine: where there is speech, and whether a pause ends a turn."""
 
 from antiphon.audio import LISTEN_RATE, to_samples
-from antiphon.engine.interfaces import VAD_WINDOW, Samples, TurnModel
+from antiphon.engine.interfaces import VAD_WINDOW, Pcm, TurnModel
 from antiphon.engine.ipc import messages as m
 from antiphon.engine.scheduling.policy import Urgency
 from antiphon.engine.scheduling.scheduler import Task
@@ -25,7 +25,7 @@ class DetectingStream(ScoringStream):
             raise Overloaded(f"More than {MAX_BACKLOG_SECONDS} s of audio await voice detection.")
         return self._score_all()
 
-    def scored(self, windows: Samples, scores: list[float]) -> None:
+    def scored(self, windows: Pcm, scores: list[float]) -> None:
         self.send(m.Activity(self.id, scores))
         self._score_all()
 

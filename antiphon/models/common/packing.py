@@ -20,6 +20,11 @@ def as_pcm(samples: Tensor) -> Tensor:
     return (samples * 32767).round().clamp(-32767, 32767).short()
 
 
+def as_samples(pcm: Tensor) -> Tensor:
+    """From -1 to 1. Converted on the device, which halves what the host copies and sends to it."""
+    return pcm.float() / 32768
+
+
 @dataclass(frozen=True)
 class PackedBatch:
     """Where each sequence lies. There is a spare row before the first, after the last and between each."""

@@ -92,7 +92,7 @@ def replay(
         now = (index + 1) * FRAME_SECONDS
         recent.append(converter.convert(heard[index * size : (index + 1) * size].tobytes()))
         if recent.end >= taker.due:
-            windows = audio.to_samples(recent.audio(taker.now, recent.end)).reshape(-1, VAD_WINDOW)
+            windows = np.frombuffer(recent.audio(taker.now, recent.end), np.int16).reshape(-1, VAD_WINDOW)
             for window in recent.describe(finish(detection.score(windows)), now < plays_until):
                 make(taker.hear(window, now < plays_until))
         for kind in ("verdict", "words"):

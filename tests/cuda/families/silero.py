@@ -13,9 +13,9 @@ from tests.cuda.replay import Recording
 def record():
     from antiphon.models.checks import CLIP
 
-    samples = audio.to_samples(np.concatenate(list(audio.decode(CLIP))))
+    samples = np.concatenate(list(audio.decode(CLIP)))
     windows = samples[: len(samples) // VAD_WINDOW * VAD_WINDOW].reshape(-1, VAD_WINDOW)
-    weights, calls = read_weights(), [windows[:64], windows[20:23], windows[-13:] / 4]
+    weights, calls = read_weights(), [windows[:64], windows[20:23], windows[-13:] // 4]
     expected = score(Silero(cpu.onnx_network(weights), on_gpu=False), calls)
     yield Recording("whole", run, (weights, calls), expected, tolerance=1e-3)
 

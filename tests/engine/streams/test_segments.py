@@ -15,7 +15,7 @@ RUNS = st.lists(
 def segments_of(runs, max_seconds=30, chunk=10**6):
     """For runs of (probability, windows). Each window's samples are its number."""
     scores = np.concatenate([np.full(count, score, np.float32) for score, count in runs])
-    windows = np.arange(len(scores), dtype=np.float32).repeat(VAD_WINDOW).reshape(-1, VAD_WINDOW)
+    windows = np.arange(len(scores), dtype=np.int16).repeat(VAD_WINDOW).reshape(-1, VAD_WINDOW)
     segmenter, segments = Segmenter(max_seconds), []
     for start in range(0, len(scores), chunk):
         segments += segmenter.push(windows[start : start + chunk], scores[start : start + chunk])

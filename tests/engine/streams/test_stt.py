@@ -108,7 +108,7 @@ def saved_as(kind, path):
 def without_pauses(path):
     pcm = read(path)
     windows = pcm[: len(pcm) // 512 * 512].reshape(-1, 512)
-    [(_, scores)] = support.run_together([detector().open().score(audio.to_samples(windows))])
+    [(_, scores)] = support.run_together([detector().open().score(windows)])
     return windows[np.convolve(np.array(scores) > 0.5, np.ones(5), "same") > 0].ravel()
 
 
@@ -164,7 +164,7 @@ async def test_every_one_word_answer_reaches_the_recogniser_whole(speech_dir, le
         pcm, recorder = read(path), Recorder(incremental=False)
         async with listening(recorder) as listener:
             assert await listener.call(silence(lead), pcm)
-        assert pcm[: len(pcm) * 3 // 4].tobytes() in audio.to_pcm(recorder.calls[-1][0]).tobytes()
+        assert pcm[: len(pcm) * 3 // 4].tobytes() in recorder.calls[-1][0].tobytes()
 
 
 @pytest.mark.parametrize("kind", FILES)

@@ -3,7 +3,6 @@ import dataclasses
 import numpy as np
 import pytest
 
-from antiphon import audio
 from antiphon.engine import local
 from antiphon.engine.interfaces import VAD_WINDOW, Models
 from antiphon.errors import InvalidInput
@@ -26,9 +25,7 @@ def sentence():
 
 async def test_every_window_is_scored_once_however_it_is_fed(models, sentence):
     windows = sentence.reshape(-1, VAD_WINDOW)
-    ((_, expected),) = support.run_together(
-        [models.vad.open().score(audio.to_samples(sentence).reshape(windows.shape))]
-    )
+    ((_, expected),) = support.run_together([models.vad.open().score(windows)])
     async with local.run(models) as engine:
         with engine.detect() as detecting:
             for part in np.split(windows, [1, 2, 9, 30]):

@@ -96,7 +96,7 @@ def test_callers_with_different_options_share_a_batch(clips, speech_dir):
         (german, SttOptions("de")),
         (clips[1], SttOptions(prompt="<|de|> no capitals or stops are used in here at all " * 40)),
     ]
-    works = [model.open(options).transcribe(clip, True) for clip, options in requests]
+    works = [model.open(options).transcribe(audio.to_pcm(clip), True) for clip, options in requests]
     timed, foreign, prompted = (words for _, words in support.run_together(works))
     assert text_of(timed).startswith("Thank you") and len({word.confidence for word in timed}) > 1
     assert "Insel verlassen" in text_of(foreign)

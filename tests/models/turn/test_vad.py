@@ -29,7 +29,7 @@ def calls():
     rows = [
         np.roll(call, 9_001 * i) / (i + 1) + random.normal(0, i / 2_000, len(call)) for i in range(CALLERS)
     ]
-    return np.array(rows, np.float32).reshape(CALLERS, WINDOWS, VAD_WINDOW)
+    return audio.to_pcm(np.array(rows)).reshape(CALLERS, WINDOWS, VAD_WINDOW)
 
 
 @torch.no_grad()
@@ -38,7 +38,7 @@ def with_resets(model, windows):
     model.reset_states()
     scores = []
     for window in windows:
-        scores.append(model(torch.tensor(window), audio.LISTEN_RATE).item())
+        scores.append(model(torch.tensor(audio.to_samples(window)), audio.LISTEN_RATE).item())
         if [score >= RESET_BELOW for score in scores[-RESET_WINDOWS - 1 :]] == [
             True,
             *[False] * RESET_WINDOWS,
@@ -107,7 +107,7 @@ def test_every_usual_batch_finds_a_graph_that_reads_nothing_back():
 
     silero = Silero(TorchNetwork(read_weights(), "meta", Traced), on_gpu=True)
     for lengths in ([1], [1] * silero.stage.max_rows, [9, 10, 3] * 180, [64] + [9] * 400, [64] * 64):
-        parts = (np.zeros((length, VAD_WINDOW), np.float32) for length in lengths)
+        parts = (np.zeros((length, VAD_WINDOW), np.int16) for length in lengths)
         silero.stage.launch([next(silero.open().score(part)).input for part in parts])
     assert len(launched) == 4 and launched <= captured
 

@@ -14,11 +14,12 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from antiphon.engine.interfaces import Samples
+from antiphon.engine.interfaces import Pcm
 from antiphon.kernels.paged_attention import paged_attention
 from antiphon.kernels.residual import add_and_norm
 from antiphon.models.common.graphs import Arrays
 from antiphon.models.common.linear import Linear, aligned, pad_columns
+from antiphon.models.common.packing import as_samples
 from antiphon.models.common.paged import PAGE, Cache, Tiling, pages_for, stack_tables
 from antiphon.models.stt.moonshine.checkpoint import HOP, HOPS_PER_FRAME, TAPS, Config
 from antiphon.models.stt.moonshine.sizing import FRAME, Sizing
@@ -35,7 +36,7 @@ class Chunk:
     """Ticks `start` to `end` - 1 of one segment."""
 
     slot: int
-    samples: Samples  # the segment so far, in whole hops
+    samples: Pcm  # the segment so far, in whole hops
     frames: int  # in the segment so far
     pages: list[int]  # for those frames
     start: int
@@ -110,7 +111,7 @@ class Encoder:
 
     def batch(self, chunks: Sequence[Chunk], tiling: Tiling) -> Arrays:
         """The arguments of a call."""
-        audio = np.zeros((tiling.padded, _TAIL + (tiling.width - 1) * FRAME + HOP), np.float32)
+        audio = np.zeros((tiling.padded, _TAIL + (tiling.width - 1) * FRAME + HOP), np.int16)
         tiles = np.zeros((tiling.padded, 4), np.int64)
         for tile, (index, offset, count) in enumerate(tiling.tiles):
             chunk = chunks[index]
@@ -127,7 +128,7 @@ class Encoder:
         slots, starts, counts, frames = tiles.split(1, 1)
         columns = torch.arange((audio.shape[1] - _TAIL) // HOP // HOPS_PER_FRAME + 1, device=audio.device)
         ticks, real = starts + columns, columns < counts
-        encoded = self._encode(self._front_end(audio, starts), slots, ticks, real, frames)
+        encoded = self._encode(self._front_end(as_samples(audio), starts), slots, ticks, real, frames)
         self.append(encoded, tables, (ticks - self.lookahead).clamp(min=0), real & (ticks >= self.lookahead))
         return ()
 

@@ -7,7 +7,7 @@ from typing import TypeAlias
 import torch
 
 from antiphon.audio import LISTEN_RATE
-from antiphon.engine.interfaces import Samples
+from antiphon.engine.interfaces import Pcm
 from antiphon.engine.scheduling.stages import Collect, Stage, Step, Work
 from antiphon.engine.transcripts import SttOptions, Word, spread
 from antiphon.errors import InvalidInput, Overloaded
@@ -93,7 +93,7 @@ class Segment:
         self._ticks = 0
         self.tokens = [model.config.bos_token_id]
 
-    def transcribe(self, samples: Samples, final: bool) -> Work[list[Word]]:
+    def transcribe(self, samples: Pcm, final: bool) -> Work[list[Word]]:
         sizing = self._model.sizing
         if len(samples) > sizing.max_samples:
             raise InvalidInput(f"Moonshine takes at most {sizing.max_seconds:g} s at a time.")
@@ -107,7 +107,7 @@ class Segment:
         self._model.pages.shrink(self._token_pages)
         self._model.slots.give_back(self._slot)
 
-    def _hear(self, samples: Samples, final: bool) -> Work[None]:
+    def _hear(self, samples: Pcm, final: bool) -> Work[None]:
         model, encoder, limit = self._model, self._model.encoder, token_limit(len(samples))
         hops = samples[: len(samples) // HOP * HOP]
         # As in transformers, an unfinished hop at the very end counts as a silent one.

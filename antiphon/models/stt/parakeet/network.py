@@ -11,12 +11,12 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from antiphon.engine.interfaces import Samples
+from antiphon.engine.interfaces import Pcm
 from antiphon.engine.scheduling.stages import MAIN_LANE, Collect, Step, Work
 from antiphon.kernels.packed import Layout, Packed
 from antiphon.models.common.graphs import Arrays, Graphs, ladder
 from antiphon.models.common.linear import Int8Linear, Linear
-from antiphon.models.common.packing import Buckets, PackedBatch
+from antiphon.models.common.packing import Buckets, PackedBatch, as_samples
 from antiphon.models.common.tensors import Tensors
 from antiphon.models.stt.parakeet.checkpoint import ROW_SAMPLES, Checkpoint
 from antiphon.models.stt.parakeet.encoder import Layer, distance_codes
@@ -90,7 +90,7 @@ class Network:
 
     def warm_up(self) -> None:
         buckets = self._execution.buckets
-        silence = Clip(np.zeros(ROW_SAMPLES, np.float32), ROW_SAMPLES, False, STEPS_PER_ROW)
+        silence = Clip(np.zeros(ROW_SAMPLES, np.int16), ROW_SAMPLES, False, STEPS_PER_ROW)
         for rows in reversed(buckets.sizes):
             batch = buckets.fit([1], rows)
             self._graphs.capture(self.encode, *_arrays(batch, [silence]), first=0)
@@ -99,7 +99,7 @@ class Network:
         for stage in self.stages:
             clips = stage.launch(clips)()
 
-    def recognise(self, samples: Samples, latin_only: bool = False) -> Work[list[Token]]:
+    def recognise(self, samples: Pcm, latin_only: bool = False) -> Work[list[Token]]:
         if len(samples) < MIN_SAMPLES:
             return []
         rows, steps_per_row = rows_for(len(samples)), STEPS_PER_ROW
@@ -126,7 +126,7 @@ class Network:
         """Run one step's layers. The last step leaves its result with the transducer, and gives nothing."""
         layout = Layout(starts, lengths, len(values), _TILE)
         if first == 0:
-            values = self.subsampler(self.log_mel(values, layout, counts), layout, counts)
+            values = self.subsampler(self.log_mel(as_samples(values), layout, counts), layout, counts)
         x = Packed(values, layout)
         for layer in self.layers[first : first + self._execution.layers_per_step]:
             x = layer(x)

@@ -9,7 +9,7 @@ import numpy as np
 
 from antiphon import audio
 from antiphon.audio import LISTEN_RATE
-from antiphon.engine.interfaces import Samples
+from antiphon.engine.interfaces import Pcm
 from antiphon.engine.scheduling.stages import Work
 from antiphon.engine.transcripts import SttOptions, Word, text_of
 from antiphon.models.stt.parakeet.network import Network
@@ -54,7 +54,7 @@ class Recognition:
         self._settled: list[Word] = []
         self._settled_to = 0.0  # seconds; words that begin later are still open
 
-    def transcribe(self, samples: Samples, final: bool) -> Work[list[Word]]:
+    def transcribe(self, samples: Pcm, final: bool) -> Work[list[Word]]:
         if not final:
             return (yield from self._partial(samples))
         if len(samples) > _SHORT_SECONDS * LISTEN_RATE:
@@ -67,7 +67,7 @@ class Recognition:
     def close(self) -> None:
         pass
 
-    def _partial(self, samples: Samples) -> Work[list[Word]]:
+    def _partial(self, samples: Pcm) -> Work[list[Word]]:
         start = max(self._settled_to - _LEFT_CONTEXT, 0)
         end = min(self._settled_to + _MAX_UNSETTLED, len(samples) / LISTEN_RATE)
         heard = yield from self._hear(samples[int(start * LISTEN_RATE) : int(end * LISTEN_RATE)], at=start)
@@ -78,13 +78,12 @@ class Recognition:
             self._settled += [word for word in words if word.start < self._settled_to]
         return transcript
 
-    def _hear_as_english(self, samples: Samples, plain: list[Word]) -> Work[list[Word]]:
+    def _hear_as_english(self, samples: Pcm, plain: list[Word]) -> Work[list[Word]]:
         """The words that are heard after the carrier, or else the `plain` ones."""
         carrier = self._model.carrier
-        level = np.abs(samples).max() / np.abs(carrier).max()
-        heard = yield from self._hear(
-            samples, np.concatenate([carrier * level, _silence(_CARRIER_GAP_SECONDS)])
-        )
+        level = np.abs(audio.to_samples(samples)).max() / np.abs(carrier).max()
+        lead = np.concatenate([audio.to_pcm(carrier * level), _silence(_CARRIER_GAP_SECONDS)])
+        heard = yield from self._hear(samples, lead)
         if not heard or _letters(heard) == _letters(plain):
             return plain
         if len(heard) == len(plain):
@@ -97,7 +96,7 @@ class Recognition:
         heard[0].text = f" {heard[0].text[1].upper()}{heard[0].text[2:]}"
         return heard
 
-    def _hear(self, samples: Samples, lead: Samples | None = None, at: float = 0.0) -> Work[list[Word]]:
+    def _hear(self, samples: Pcm, lead: Pcm | None = None, at: float = 0.0) -> Work[list[Word]]:
         """The words of `samples`, which begin `at` seconds into the segment, heard after any `lead`."""
         network, end = self._model.network, at + len(samples) / LISTEN_RATE
         latin_only = self._language not in ("", *_NON_LATIN_LANGUAGES)
@@ -126,5 +125,5 @@ def _letters(words: list[Word]) -> list[str]:
     return re.findall(r"\w+", text_of(words).lower())
 
 
-def _silence(seconds: float) -> Samples:
-    return np.zeros(round(seconds * LISTEN_RATE), np.float32)
+def _silence(seconds: float) -> Pcm:
+    return np.zeros(round(seconds * LISTEN_RATE), np.int16)

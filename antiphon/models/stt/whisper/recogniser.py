@@ -12,8 +12,8 @@ import ctranslate2
 import numpy as np
 from msgspec.structs import replace
 
-from antiphon.audio import LISTEN_RATE, levels
-from antiphon.engine.interfaces import Samples
+from antiphon.audio import LISTEN_RATE, levels, to_samples
+from antiphon.engine.interfaces import Pcm, Samples
 from antiphon.engine.scheduling.stages import Stage, Step, Work, blocking
 from antiphon.engine.transcripts import DEFAULT_OPTIONS, SttOptions, Word, text_of
 from antiphon.models.common import ctranslate
@@ -67,12 +67,12 @@ class Recognition:
     def __init__(self, model: Whisper, options: SttOptions) -> None:
         self._model, self._options = model, options
 
-    def transcribe(self, samples: Samples, final: bool) -> Work[list[Word]]:
+    def transcribe(self, samples: Pcm, final: bool) -> Work[list[Word]]:
         if len(samples) < FFT:
             return []
         if final:
-            return (yield from self._hear(samples))
-        heard: Pass = yield _step(self._model.partials, Request(samples, self._options))
+            return (yield from self._hear(to_samples(samples)))
+        heard: Pass = yield _step(self._model.partials, Request(to_samples(samples), self._options))
         return _until_repeat(heard.words) if heard.looped else heard.words
 
     def close(self) -> None:

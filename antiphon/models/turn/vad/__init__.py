@@ -16,6 +16,6 @@ def load(host: Host) -> Silero:
         from antiphon.models.turn.vad.cpu import onnx_network
 
         silero = Silero(onnx_network(read_weights()), on_gpu=False)
-    step = next(silero.open().score(np.zeros((STEP_WINDOWS, VAD_WINDOW), np.float32)))
+    step = next(silero.open().score(np.zeros((STEP_WINDOWS, VAD_WINDOW), np.int16)))
     silero.stage.launch([step.input] * 2)()
     return silero

@@ -6,6 +6,7 @@ import numpy as np
 import onnx
 import onnxruntime
 
+from antiphon.audio import to_samples
 from antiphon.models.turn.vad.silero import FRAMES, Floats, Network, Parameters, WindowBatch
 
 _GRAPH = """
@@ -48,7 +49,8 @@ def onnx_network(weights: Parameters) -> Network:
     session = onnxruntime.InferenceSession(model.SerializeToString(), options, ["CPUExecutionProvider"])
 
     def run(batch: WindowBatch) -> Callable[[], tuple[Floats, Floats]]:
-        inputs = {"windows": batch.windows, "rows": batch.rows, "lengths": batch.lengths.astype(np.int32)}
+        windows = to_samples(batch.windows)
+        inputs = {"windows": windows, "rows": batch.rows, "lengths": batch.lengths.astype(np.int32)}
         scores, *memory = session.run(None, inputs | {"h": batch.memory[:1], "c": batch.memory[1:]})
         return lambda: (scores[:, 0, :, 0], np.concatenate(memory))
 

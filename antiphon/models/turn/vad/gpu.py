@@ -8,6 +8,7 @@ from torch import Tensor
 
 from antiphon.engine.interfaces import VAD_WINDOW
 from antiphon.models.common.graphs import Arrays, Graphs, bucket, ladder
+from antiphon.models.common.packing import as_samples
 from antiphon.models.turn.vad.silero import (
     CONTEXT,
     FRAMES,
@@ -33,7 +34,7 @@ class Scorer:
     def __call__(self, windows: Tensor, rows: Tensor, lengths: Tensor, memory: Tensor) -> tuple[Tensor, ...]:
         """The probabilities of `rows`, and each caller's memory after the last of their windows."""
         weights = self._weights
-        x = torch.hypot(*(windows[:, self._frames] @ weights["basis"]).chunk(2, dim=2)).flatten(1)
+        x = torch.hypot(*(as_samples(windows)[:, self._frames] @ weights["basis"]).chunk(2, dim=2)).flatten(1)
         for layer in range(1, 5):
             x = torch.addmm(weights[f"bias{layer}"], x, weights[f"matrix{layer}"]).relu_()
         state, states = memory.unbind(), list[Tensor]()
@@ -78,7 +79,7 @@ def _windows_per_caller(steps: int) -> int:
 def _padding(size: int, steps: int) -> Arrays:
     callers = size // _windows_per_caller(steps)
     return (
-        np.zeros((size, CONTEXT + VAD_WINDOW), np.float32),
+        np.zeros((size, CONTEXT + VAD_WINDOW), np.int16),
         np.zeros((steps, callers), np.int64),
         np.ones(callers, np.int64),
         np.zeros((2, callers, WIDTH), np.float32),

@@ -13,7 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 from safetensors.numpy import load_file
 
-from antiphon.engine.interfaces import VAD_WINDOW, Samples
+from antiphon.engine.interfaces import VAD_WINDOW, Pcm
 from antiphon.engine.scheduling.stages import Collect, Stage, Step, Work
 
 Floats: TypeAlias = NDArray[np.float32]
@@ -33,7 +33,7 @@ FRAMES = np.lib.stride_tricks.sliding_window_view(
 
 @dataclass(frozen=True)
 class WindowBatch:
-    windows: Floats  # [all windows, CONTEXT + VAD_WINDOW], caller after caller
+    windows: Pcm  # [all windows, CONTEXT + VAD_WINDOW], caller after caller
     memory: Floats  # [hidden and cell, callers, WIDTH]
     rows: NDArray[np.int64]  # [time, callers]: which of `windows`, or 0 past a caller's end
     lengths: NDArray[np.int64]  # [callers]
@@ -49,12 +49,12 @@ class Detection:
     With it kept, Silero learns to ignore a short word that is said again and again, such as a dictated digit.
     """
 
-    def __init__(self, stage: Stage[tuple[Samples, bytes], tuple[list[float], bytes]]) -> None:
+    def __init__(self, stage: Stage[tuple[Pcm, bytes], tuple[list[float], bytes]]) -> None:
         self._stage = stage
         self._state = _FRESH_STATE
         self._until_reset = 0  # quiet windows; 0 while nobody has spoken since the last reset
 
-    def score(self, windows: Samples) -> Work[list[float]]:
+    def score(self, windows: Pcm) -> Work[list[float]]:
         scores: list[float] = []
         while len(part := windows[len(scores) : len(scores) + STEP_WINDOWS]):
             more, self._state = yield Step(self._stage, (part, self._state), len(part))
@@ -83,7 +83,7 @@ class Silero:
     def open(self) -> Detection:
         return Detection(self.stage)
 
-    def _launch(self, inputs: Sequence[tuple[Samples, bytes]]) -> Collect[tuple[list[float], bytes]]:
+    def _launch(self, inputs: Sequence[tuple[Pcm, bytes]]) -> Collect[tuple[list[float], bytes]]:
         parts, states = zip(*inputs, strict=True)
         state = np.frombuffer(b"".join(states), np.float32).reshape(len(states), -1)
         counts = [len(part) for part in parts]
@@ -91,7 +91,7 @@ class Silero:
         ends = np.cumsum(lengths)
         starts = ends - lengths
 
-        windows = np.empty((ends[-1], CONTEXT + VAD_WINDOW), np.float32)
+        windows = np.empty((ends[-1], CONTEXT + VAD_WINDOW), np.int16)
         np.concatenate(parts, out=windows[:, CONTEXT:])
         windows[1:, :CONTEXT] = windows[:-1, -CONTEXT:]
         windows[starts, :CONTEXT] = state[:, -CONTEXT:]

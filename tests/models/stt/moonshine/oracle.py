@@ -9,6 +9,7 @@ import torch
 from tokenizers import Tokenizer
 from tokenizers.models import WordLevel
 
+from antiphon import audio
 from antiphon.engine.transcripts import DEFAULT_OPTIONS
 from antiphon.models.stt.moonshine import checkpoint
 from antiphon.models.stt.moonshine.recogniser import Moonshine
@@ -79,7 +80,7 @@ def load(folder, *, device="cpu", dtype=torch.float32, segments=8, pages=256, **
 
 
 def noise(samples, seed=0):
-    return np.random.default_rng(seed).normal(0, 0.1, samples).astype(np.float32)
+    return audio.to_pcm(np.random.default_rng(seed).normal(0, 0.1, samples))
 
 
 def inputs(samples):
@@ -91,13 +92,13 @@ def inputs(samples):
 
 @torch.no_grad()
 def their_frames(model, samples):
-    return model.model.encoder(**inputs(samples)).last_hidden_state[0]
+    return model.model.encoder(**inputs(audio.to_samples(samples))).last_hidden_state[0]
 
 
 def their_tokens(model, samples):
     settings = copy.copy(model.generation_config)
     settings.max_new_tokens = math.ceil(len(samples) / 16_000 * 6.5)
-    tokens = model.generate(**inputs(samples), generation_config=settings)[0].tolist()
+    tokens = model.generate(**inputs(audio.to_samples(samples)), generation_config=settings)[0].tolist()
     return tokens[:-1] if tokens[-1] == model.config.eos_token_id else tokens
 
 

@@ -9,7 +9,6 @@ import numpy as np
 import pytest
 import websockets
 
-from antiphon import audio
 from antiphon.bench.scripted_llm import ScriptedLlm
 from antiphon.engine import local
 from antiphon.engine.interfaces import Models
@@ -25,7 +24,7 @@ MODEL = fitted.SPEC.id
 
 
 def test_revised_partials_end_in_transformers_tokens(tiny):
-    model, clips = oracle.load(tiny.folder), [audio.to_samples(pcm) for pcm in tiny.spoken.values()]
+    model, clips = oracle.load(tiny.folder), list(tiny.spoken.values())
     heard = oracle.finish(*(oracle.hear(model, clip, range(5_120, len(clip), 5_120)) for clip in clips))
     assert [each[-1] for each in heard] == [oracle.their_tokens(tiny.model, clip) for clip in clips]
     assert [model.tokenizer.decode(each[-1]).strip() for each in heard] == list(tiny.spoken)

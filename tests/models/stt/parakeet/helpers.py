@@ -56,14 +56,12 @@ def real_checkpoint():
 
 
 def sentence():
-    return audio.to_samples(np.concatenate(list(audio.decode(checks.CLIP))))
+    return np.concatenate(list(audio.decode(checks.CLIP)))
 
 
 def noise(samples, seed=0):
     random = np.random.default_rng(seed)
-    return (random.normal(0, 0.1, samples) * np.sin(np.arange(samples) / (500 + seed)) ** 2).astype(
-        np.float32
-    )
+    return audio.to_pcm(random.normal(0, 0.1, samples) * np.sin(np.arange(samples) / (500 + seed)) ** 2)
 
 
 def recognise(model, *clips, latin_only=False):

@@ -6,6 +6,7 @@ import pytest
 import torch
 from msgspec.structs import replace
 
+from antiphon import audio
 from antiphon.kernels.dispatch import use_triton
 from antiphon.models.stt.parakeet import network, random_weights
 from antiphon.models.stt.parakeet.network import Network
@@ -35,7 +36,7 @@ def launch_without_data():
     model = Network(random_weights.checkpoint(config), dataclasses.replace(network.GPU, device="meta"))
     for slots, rows in ((2, 32), (6, 96), (256, 4096)):
         by_slot = [torch.empty(slots, dtype=torch.int64, device="meta")] * 4
-        model.encode(*by_slot, torch.empty(rows, 1_280, device="meta"), first=0)
+        model.encode(*by_slot, torch.empty(rows, 1_280, dtype=torch.int16, device="meta"), first=0)
         model.transducer.advance(slots=slots, graphed=True)
 
 
@@ -52,8 +53,9 @@ def test_float16_has_room_for_real_weights_and_keeps_their_words(speech_dir):
     from tests.models.stt.parakeet.half import as_float16
 
     said = support.transcripts(speech_dir)
-    clips = [recordings.read(path).astype("float32") / 32_768 for path in said]
-    awkward = [noise(32_000) * 8, clips[0] / 1_000, (clips[0] * 100).clip(-1, 1), 0 * clips[0]]
+    clips = [recordings.read(path) for path in said]
+    gains = (noise(32_000), 8), (clips[0], 0.001), (clips[0], 100), (clips[0], 0)
+    awkward = [audio.to_pcm(audio.to_samples(clip) * gain) for clip, gain in gains]
     with as_float16(helpers.real_checkpoint()) as (model, largest):
         heard = [recognise(model, clip)[0] for clip in clips + awkward][: len(clips)]
     tokenizer = helpers.real_checkpoint().tokenizer

@@ -2,12 +2,12 @@
 
 import dataclasses
 
-import numpy as np
 import pytest
 import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
+from antiphon.audio import to_samples
 from antiphon.bench.stt.parakeet_peer import TransformersParakeet
 from antiphon.models.stt.parakeet import network
 from antiphon.models.stt.parakeet.network import Network
@@ -26,7 +26,7 @@ def toy():
     source = helpers.toy_checkpoint()
     peer = TransformersParakeet(source)
     clips = [noise(length, seed) for seed, length in enumerate(LENGTHS)]
-    return source, clips, [peer.tokens(clip) for clip in clips]
+    return source, clips, [peer.tokens(to_samples(clip)) for clip in clips]
 
 
 @pytest.fixture(scope="module", params=[PADDED, BY_LAYER], ids=["padded", "by layer"])
@@ -62,9 +62,9 @@ def exact():
 @pytest.mark.parametrize("count", [2, pytest.param(52, marks=pytest.mark.slow)])
 def test_real_weights_give_transformers_tokens_alone_and_in_a_changing_batch(exact, speech_dir, count):
     paths = sorted(support.transcripts(speech_dir), key=lambda path: path.stat().st_size)[:count]
-    clips = [recordings.read(path).astype(np.float32) / 32_768 for path in paths]
+    clips = [recordings.read(path) for path in paths]
     peer = TransformersParakeet(helpers.real_checkpoint())
-    expected = [peer.tokens(clip) for clip in clips]
+    expected = [peer.tokens(to_samples(clip)) for clip in clips]
     assert all(expected)
     for index in range(0, count, 2):
         first, second = clips[index : index + 2]

@@ -56,13 +56,16 @@ async def test_words_are_timed_in_the_original_audio():
 
 def test_a_partial_costs_no_more_late_in_a_long_utterance(said):
     paths = [path for path in said if path.name.startswith("533")][5:]
-    samples = audio.to_samples(np.concatenate([read(path) for path in paths]))[: 14 * 16_000]
+    samples = np.concatenate([read(path) for path in paths])[: 14 * 16_000]
     recognition, rows = support.model(SPEC.id).open(ENGLISH), []
     for end in range(32_000, len(samples) + 1, 24_000):
         rows.append(next(recognition.transcribe(samples[:end], False)).size)
         [(_, words)] = support.run_together([recognition.transcribe(samples[:end], False)])
     assert max(rows) * 0.08 < 5.5
-    assert error_rate(support.transcribe(support.model(SPEC.id), samples), [text_of(words)]) < 0.15
+    assert (
+        error_rate(support.transcribe(support.model(SPEC.id), audio.to_samples(samples)), [text_of(words)])
+        < 0.15
+    )
 
 
 @pytest.mark.parametrize("every", [10, pytest.param(1, marks=slow)])
