@@ -1,4 +1,4 @@
-"""Callers on the real server, with Kokoro and Whisper."""
+"""Callers on the real server."""
 
 import asyncio
 import base64
@@ -15,6 +15,7 @@ from antiphon.models import catalog
 from antiphon.models.text.narration import narrate
 from tests import recordings, support
 from tests import server as servers
+from tests.models.stt.listening import synthesise
 
 PIPER = "piper/ljspeech-medium"
 TOPICS = ("garden", "kitchen", "mountain", "doctor", "window", "yellow", "river", "music")
@@ -26,16 +27,21 @@ def echo_the_last_word(request):
 
 
 @pytest.fixture(scope="module")
-def server(tmp_path_factory):
+def llm():
     with (
         start_blocking_portal() as portal,
-        portal.wrap_async_context_manager(ScriptedLlm(echo_the_last_word).serve()) as llm,
+        portal.wrap_async_context_manager(ScriptedLlm(echo_the_last_word).serve()) as running,
     ):
-        models = ("--stt", "whisper/base", "--stt", "whisper/tiny", "--tts", "kokoro")
-        # Long batches, so that callers share them however slow this machine is.
-        flags = (*models, "--llm-base-url", llm.base_url, "--max-batch-ms", "20000")
-        with servers.serve(tmp_path_factory.mktemp("server"), *flags) as running:
-            yield running
+        yield running
+
+
+@pytest.fixture(scope="module")
+def server(llm, tmp_path_factory):
+    models = ("--stt", "whisper/base", "--stt", "whisper/tiny", "--tts", "kokoro")
+    # Long batches, so that callers share them however slow this machine is.
+    flags = (*models, "--llm-base-url", llm.base_url, "--max-batch-ms", "20000")
+    with servers.serve(tmp_path_factory.mktemp("server"), *flags) as running:
+        yield running
 
 
 def at_16_khz(pcm):
@@ -79,11 +85,42 @@ async def test_eight_callers_share_batches_and_each_get_their_own_answer(server)
 @pytest.mark.slow
 @pytest.mark.parametrize("model", recordings.REFERENCE_ERROR_RATES)
 async def test_recorded_speech_through_the_socket_matches_the_reference(server, speech_dir, model):
+    assert await word_errors(server, speech_dir, model) <= recordings.REFERENCE_ERROR_RATES[model] + 0.01
+
+
+@pytest.fixture(scope="module")
+def default_server(llm, tmp_path_factory):
+    flags = ("--tts", "piper", "--llm-base-url", llm.base_url)
+    with servers.serve(tmp_path_factory.mktemp("server"), *flags) as running:
+        yield running
+
+
+async def test_a_conversation_on_the_default_recogniser_takes_the_agents_keyterms(default_server):
+    assert "Serving parakeet/tdt-0.6b-v3" in default_server.output
+    client = await default_server.dial(language="en-US", stt={"keyterms": ["Xeljanz", "Eliquis"]})
+    await client.record(synthesise("I take Eliquis and Xeljanz.").tobytes())
+    await client.send("stop")
+    while not (event := await client.next("transcript"))["final"]:
+        pass
+    assert event["text"] == "I take Eliquis and Xeljanz."
+    assert (await client.next("done"))["metrics"]["audioOutputSeconds"] > 0.5
+    assert client.answer == "You said xeljanz."
+    await client.socket.close()
+
+
+@pytest.mark.slow
+async def test_the_default_recogniser_gets_under_5_percent_wrong_through_the_socket(
+    default_server, speech_dir
+):
+    assert await word_errors(default_server, speech_dir, catalog.PREFERRED["stt"][0]) <= 0.05
+
+
+async def word_errors(server, speech_dir, model):
     said, seats = support.transcripts(speech_dir), asyncio.Semaphore(4)
 
     async def hear(file):
         async with seats:
-            client = await server.dial(stt={"provider": "whisper", "model": model.partition("/")[2]})
+            client = await server.dial(stt=dict(zip(("provider", "model"), model.split("/"), strict=True)))
             await client.record(recordings.read(file).tobytes())
             await client.send("stop")
             while not (event := await client.next("transcript"))["final"]:
@@ -93,4 +130,4 @@ async def test_recorded_speech_through_the_socket_matches_the_reference(server, 
 
     rate = recordings.error_rate(said.values(), await asyncio.gather(*map(hear, said)))
     print(f"{model}: {rate:.1%} word errors")
-    assert rate <= recordings.REFERENCE_ERROR_RATES[model] + 0.01
+    return rate

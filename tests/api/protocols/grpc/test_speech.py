@@ -38,6 +38,18 @@ async def test_a_recording_may_outrun_the_engines_backlog(serve_grpc):
     assert final.final and "train leaves" in final.text
 
 
+async def test_words_are_timed_from_the_start_of_the_call(serve_grpc):
+    _, channel = await serve_grpc()
+    stream = await Stream.open(channel, "Transcribe", language="en-GB", keyterms=["MorningTrain"], words=True)
+    await stream.record(bytes(32_000 * 5))
+    await stream.send(commit={})
+    await stream.record(bytes(32_000 * 3) + PCM)
+    _, final = await stream.rest()
+    assert "MorningTrain" in final.text and " ".join(word.text for word in final.words) == final.text
+    assert 8 <= final.words[0].start < 8.5 and 10 < final.words[-1].end < 11
+    assert all(0 < word.confidence <= 1 for word in final.words)
+
+
 async def test_speech_begins_before_the_text_ends(serve_grpc):
     api, channel = await serve_grpc()
     seconds = 0
