@@ -21,7 +21,7 @@ from antiphon.conversation.transport import SPEAK_FORMAT, Converter, Transport
 from antiphon.engine.ipc.client import EngineClient, Listening
 from antiphon.engine.transcripts import text_of
 from antiphon.errors import AntiphonError, place_of
-from antiphon.models.text.keyterms import respell
+from antiphon.models.text.keyterms import with_keyterms
 from antiphon.models.text.narration import Narration
 from antiphon.tasks import BackgroundTasks
 
@@ -102,7 +102,7 @@ class Turn:
         text = ""
         async for transcript in listening:
             if transcript.final:
-                text = text_of(respell(transcript.words, self._agent.stt_options.keyterms))
+                text = text_of(await with_keyterms(transcript.words, self._agent.stt_options))
                 break
             self._emit(events.Transcript(self.id, transcript.text, False))
         self.metrics.stt_final_ms = self._elapsed_ms()

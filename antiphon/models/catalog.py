@@ -7,6 +7,23 @@ from typing import Literal
 from antiphon.engine.kinds import Kind
 from antiphon.errors import InvalidInput
 
+# Whisper's languages, by the names that OpenAI's API gives them. Every other model has some of these.
+_LANGUAGES = (
+    "af:afrikaans am:amharic ar:arabic as:assamese az:azerbaijani ba:bashkir be:belarusian bg:bulgarian "
+    "bn:bengali bo:tibetan br:breton bs:bosnian ca:catalan cs:czech cy:welsh da:danish de:german el:greek "
+    "en:english es:spanish et:estonian eu:basque fa:persian fi:finnish fo:faroese fr:french gl:galician "
+    "gu:gujarati ha:hausa haw:hawaiian he:hebrew hi:hindi hr:croatian ht:haitian_creole hu:hungarian "
+    "hy:armenian id:indonesian is:icelandic it:italian ja:japanese jw:javanese ka:georgian kk:kazakh "
+    "km:khmer kn:kannada ko:korean la:latin lb:luxembourgish ln:lingala lo:lao lt:lithuanian lv:latvian "
+    "mg:malagasy mi:maori mk:macedonian ml:malayalam mn:mongolian mr:marathi ms:malay mt:maltese my:myanmar "
+    "ne:nepali nl:dutch nn:nynorsk no:norwegian oc:occitan pa:punjabi pl:polish ps:pashto pt:portuguese "
+    "ro:romanian ru:russian sa:sanskrit sd:sindhi si:sinhala sk:slovak sl:slovenian sn:shona so:somali "
+    "sq:albanian sr:serbian su:sundanese sv:swedish sw:swahili ta:tamil te:telugu tg:tajik th:thai "
+    "tk:turkmen tl:tagalog tr:turkish tt:tatar uk:ukrainian ur:urdu uz:uzbek vi:vietnamese yi:yiddish "
+    "yo:yoruba zh:chinese "
+)
+LANGUAGE_NAMES = dict(entry.replace("_", " ").split(":") for entry in _LANGUAGES.split())
+
 
 @dataclass(frozen=True, kw_only=True)
 class ModelSpec:
@@ -67,11 +84,6 @@ _KOKORO_VOICES = (
 _PIPER_VOICE = "en/en_US/ljspeech/medium/en_US-ljspeech-medium.onnx"
 
 _PARAKEET_LANGUAGES = "en bg cs da de el es et fi fr hr hu it lt lv mt nl pl pt ro ru sk sl sv uk"
-_WHISPER_LANGUAGES = (
-    "af am ar as az ba be bg bn bo br bs ca cs cy da de el en es et eu fa fi fo fr gl gu ha haw he hi hr "
-    "ht hu hy id is it ja jw ka kk km kn ko la lb ln lo lt lv mg mi mk ml mn mr ms mt my ne nl nn no oc "
-    "pa pl ps pt ro ru sa sd si sk sl sn so sq sr su sv sw ta te tg th tk tl tr tt uk ur uz vi yi yo zh "
-)
 
 _POCKET_REPO = "kyutai/pocket-tts-without-voice-cloning"
 _POCKET_FILES = ("embeddings/alba.safetensors", "tokenizer.json", "model.safetensors")
@@ -109,7 +121,7 @@ def _whisper(size: str, revision: str) -> ModelSpec:
             *("config.json", "generation_config.json", "preprocessor_config.json"),
             *("tokenizer.json", "tokenizer_config.json", "model.safetensors"),
         ),
-        languages=tuple(_WHISPER_LANGUAGES.split()),
+        languages=tuple(LANGUAGE_NAMES),
     )
 
 

@@ -15,10 +15,11 @@ HOST = (
     *("huggingface-hub", "aiohttp", "httpx", "grpcio", "protobuf", "uvloop", "psutil", "prometheus-client"),
     *("filelock", "jinja2", "regex", "rich", "pytest", "hypothesis"),
 )
-# The run does without compressed audio, Whisper, the embedded LLM, PostgreSQL and the gRPC API.
+# The run does without compressed audio, Whisper, the embedded LLM, PostgreSQL, the gRPC API,
+# keyterms and naming a file's language.
 # docopt has no wheel, and only num2words's own command uses it.
 LEFT_OUT = (
-    *("av", "ctranslate2", "psycopg", "docopt"),
+    *("av", "ctranslate2", "psycopg", "docopt", "py3langid", "pyspellchecker", "rapidfuzz"),
     *("grpcio-tools", "grpcio-health-checking", "grpcio-reflection"),
 )
 # What replaying a recording needs. Every part has these, so that each works by itself.

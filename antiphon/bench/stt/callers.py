@@ -121,7 +121,7 @@ async def _speak(
 
 
 async def _say(engine: EngineClient, model: str, clip: Clip, lateness: list[float]) -> tuple[str, float]:
-    with engine.listen(model, partials=True) as stream:
+    with engine.listen(model, SttOptions("en"), partials=True) as stream:
         with contextlib.closing(_Microphone(stream, clip, lateness)) as microphone:
             while not (transcript := await anext(stream)).final:
                 pass

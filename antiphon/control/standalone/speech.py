@@ -24,7 +24,7 @@ from antiphon.engine.ipc.messages import Audio
 from antiphon.engine.transcripts import SttOptions, Word
 from antiphon.errors import InvalidInput
 from antiphon.models.catalog import Voice
-from antiphon.models.text.keyterms import respell
+from antiphon.models.text.keyterms import with_keyterms
 from antiphon.models.text.narration import Narration
 from antiphon.tasks import first_of
 
@@ -87,7 +87,7 @@ async def transcribe(
     async with services.upload_queue.turn(project_id), contextlib.aclosing(heard):
         try:
             async for words in heard:
-                yield await asyncio.to_thread(respell, words, options.keyterms) if options.keyterms else words
+                yield await with_keyterms(words, options)
         finally:
             InputMeter(services, project_id).add(recording.seconds)
 

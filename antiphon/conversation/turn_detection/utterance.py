@@ -5,9 +5,9 @@ from collections import deque
 from antiphon.conversation.agent import Agent
 from antiphon.conversation.turn_detection.input_audio import KEPT_WINDOWS, InputAudio
 from antiphon.engine.ipc.client import EngineClient, Listening
-from antiphon.engine.transcripts import text_of
+from antiphon.engine.transcripts import Word, text_of
 from antiphon.errors import AntiphonError
-from antiphon.models.text.keyterms import respell
+from antiphon.models.text.keyterms import with_keyterms
 
 
 class Utterance:
@@ -17,13 +17,13 @@ class Utterance:
 
     def __init__(self, engine: EngineClient, audio: InputAudio) -> None:
         self._engine, self._input = engine, audio
-        self._texts: list[str] = []  # of the parts that have been transcribed
+        self._heard: list[list[Word]] = []  # the parts that have been transcribed
         self._parts: deque[Listening] = deque()
         self._part_start = self._fed = 0
 
     def begin(self, start: int, agent: Agent) -> None:
         self._agent = agent
-        self._texts.clear()
+        self._heard.clear()
         self._begin_part(start)
 
     def feed(self, now: int) -> None:
@@ -43,20 +43,20 @@ class Utterance:
         if self._parts:
             self._parts.pop().cancel()
         else:
-            self._texts.pop()
+            self._heard.pop()
         self._begin_part(self._part_start)
 
     async def words(self) -> str:
         """After `finish`. It can be cancelled and asked again. It raises if the recogniser fails."""
         try:
             while self._parts:
-                words = (await anext(self._parts[0])).words
-                self._texts.append(text_of(respell(words, self._agent.stt_options.keyterms)))
+                self._heard.append((await anext(self._parts[0])).words)
                 self._parts.popleft()
         except AntiphonError:
             self.cancel()
             raise
-        return " ".join(filter(None, self._texts))
+        words = [word for part in self._heard for word in part]
+        return text_of(await with_keyterms(words, self._agent.stt_options))
 
     def cancel(self) -> None:
         while self._parts:

@@ -40,8 +40,8 @@ class Segment:
     def samples(self) -> Pcm:
         return self._buffer[: self.length]
 
-    def without_pauses(self, words: Sequence[Word]) -> list[Word]:
-        """A recogniser gives a word next to a pause some of the pause too. This trims each to its sound."""
+    def trimmed_to_sound(self, words: Sequence[Word]) -> list[Word]:
+        """A recogniser gives a word next to a pause some of the pause too."""
         level, trimmed = levels(to_samples(self.samples), _TICK), []
         loud = np.flatnonzero(level >= _QUIET * level.max()) * _TICK / LISTEN_RATE
         for word in words:

@@ -45,6 +45,8 @@ class Transcriber:
 
     def partial(self) -> None:
         """Refresh the transcript, if there is enough new speech and the engine has room."""
+        if self._task_final_to is not None:
+            self._abandon_stale_pass()  # an early final, after which the caller went on
         fresh = self.segment.speech_end - self._asked_length
         if not self._task and fresh >= _MIN_NEW_SAMPLES and self._clock.now() >= self._rest_until:
             self._start(False, Urgency.DROPPABLE, PARTIAL_SECONDS)
@@ -56,11 +58,7 @@ class Transcriber:
 
     def final(self, urgency: Urgency, within: float) -> None:
         """Have a final pass under way, or call back when the pass that is in its way has ended."""
-        task, incremental = self._task, self._model.incremental
-        if task and self._task_final_to != self.segment.speech_end and not (task.begun and incremental):
-            # Its result would be out of date. The final does not wait for its step in flight to end.
-            self._task = None
-            self._scheduler.cancel(task)
+        self._abandon_stale_pass()
         if not self._task:
             if not self.settled:
                 self._start(True, urgency, within)
@@ -73,6 +71,14 @@ class Transcriber:
             self._scheduler.cancel(self._task)
         else:
             self._free()
+
+    def _abandon_stale_pass(self) -> None:
+        """Unless it is a final of all the speech so far. Nothing waits for its step in flight to end."""
+        task = self._task
+        is_stale = self._task_final_to != self.segment.speech_end
+        if task and is_stale and not (task.begun and self._model.incremental):
+            self._task = None
+            self._scheduler.cancel(task)
 
     def _start(self, final: bool, urgency: Urgency, within: float) -> None:
         self._asked_length, self._asked_at = self.segment.length, self._clock.now()
@@ -93,7 +99,7 @@ class Transcriber:
 
     def _ended(self, task: Task) -> None:
         if task is not self._task:
-            return  # abandoned for a final
+            return  # it was abandoned
         self._task = None
         incremental, was_final = self._model.incremental, self._task_final_to is not None
         if self._closed or task.error or (incremental and was_final and not task.cancelled):
@@ -104,7 +110,7 @@ class Transcriber:
             self._failed_early_at = self._task_final_to
         elif not task.cancelled:
             trims = was_final and self._options.word_times
-            words = self.segment.without_pauses(task.result) if trims else task.result
+            words = self.segment.trimmed_to_sound(task.result) if trims else task.result
             self.words, self._final_to = self.segment.in_stream_time(words), self._task_final_to
             if not incremental:
                 # Each pass starts over, so on a slow device partials would otherwise take all of it.

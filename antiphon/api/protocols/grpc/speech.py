@@ -15,7 +15,7 @@ from antiphon.engine.ipc.client import Listening
 from antiphon.engine.transcripts import SttOptions
 from antiphon.errors import InvalidInput
 from antiphon.models.catalog import Voice
-from antiphon.models.text.keyterms import respell
+from antiphon.models.text.keyterms import with_keyterms
 from antiphon.tasks import all_of
 
 UTTERANCES_AHEAD = 4  # committed and not yet transcribed
@@ -88,8 +88,8 @@ class _Transcription:
         while utterance := await self._utterances.get():
             listening, at = utterance
             async for transcript in listening:
-                if transcript.final and (keyterms := self._options.keyterms):
-                    transcript.words = await asyncio.to_thread(respell, transcript.words, keyterms)
+                if transcript.final:
+                    transcript.words = await with_keyterms(transcript.words, self._options)
                 words = [
                     pb.Word(text=w.text.strip(), start=at + w.start, end=at + w.end, confidence=w.confidence)
                     for w in (transcript.words if self._options.word_times else ())

@@ -1,16 +1,13 @@
 """The language of an upload: the one that its request asks for, and the name that its answer gives."""
 
 import functools
-
-from babel import Locale
-from py3langid.langid import MODEL_FILE, LanguageIdentifier
+from collections.abc import Callable
 
 from antiphon.api.protocols.openai_audio.shapes import TranscriptionRequest
 from antiphon.errors import InvalidInput
-from antiphon.models.catalog import ModelSpec
+from antiphon.models.catalog import LANGUAGE_NAMES, ModelSpec
 
-_NAMES = {code: name.lower() for code, name in Locale("en").languages.items()}
-_CODES = {name: code for code, name in _NAMES.items()} | {"auto": ""}
+_CODES = {name: code for code, name in LANGUAGE_NAMES.items()} | {"auto": ""}
 _MIN_LETTERS = 15  # fewer say too little about their language
 _SAMPLE_CHARACTERS = 2_000
 
@@ -45,12 +42,14 @@ def name_of(code: str, text: str, model: ModelSpec) -> str:
         and model.detects_language
         and sum(map(str.isalpha, text[:_SAMPLE_CHARACTERS])) >= _MIN_LETTERS
     ):
-        code = _identifier(model.languages).classify(text[:_SAMPLE_CHARACTERS])[0]
-    return _NAMES.get(code or "en", code)
+        code = _classifier(model.languages)(text[:_SAMPLE_CHARACTERS])[0]
+    return LANGUAGE_NAMES[code or "en"]
 
 
 @functools.cache
-def _identifier(languages: tuple[str, ...]) -> LanguageIdentifier:
+def _classifier(languages: tuple[str, ...]) -> Callable[[str], tuple[str, float]]:
+    from py3langid.langid import MODEL_FILE, LanguageIdentifier
+
     identifier = LanguageIdentifier.from_model_file(MODEL_FILE)
     identifier.set_languages(list(languages))
-    return identifier
+    return identifier.classify

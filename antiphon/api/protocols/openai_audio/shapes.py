@@ -58,7 +58,9 @@ class TranscriptionRequest(_Request):
     languages: list[str] = Field([])
     timestamp_granularities: list[Literal["segment", "word"]] = Field([])
     prompt: str = Field("", description="Text whose names and spellings the recording may share")
-    keywords: list[str] = Field([], description="Names and jargon that may be said")
+    keywords: Annotated[list[Annotated[str, Bound("keyterm_chars")]], Bound("keyterms")] = Field(
+        [], description="Names and jargon that may be said"
+    )
     # These two have no effect.
     temperature: float = 0
     chunking_strategy: str = ""

@@ -58,7 +58,11 @@ class Recognition:
         if not final:
             return (yield from self._partial(samples))
         if len(samples) > _SHORT_SECONDS * LISTEN_RATE:
-            return (yield from self._hear(samples))
+            words = yield from self._hear(samples)
+            # If the caller goes on, partials start from these words.
+            self._settled = []
+            self._settle(words, len(samples) / LISTEN_RATE)
+            return words
         words = yield from self._hear(samples, _silence(_LEAD_SECONDS))
         if self._language == "en" and (len(words) <= 2 or _probability(words) < _DOUBTFUL):
             return (yield from self._hear_as_english(samples, words))
@@ -74,9 +78,12 @@ class Recognition:
         words = [word for word in heard if word.start >= self._settled_to]
         transcript = self._settled + words
         if end - self._settled_to >= _SETTLE_FROM:
-            self._settled_to = _boundary(words, end - _RIGHT_CONTEXT)
-            self._settled += [word for word in words if word.start < self._settled_to]
+            self._settle(words, end)
         return transcript
+
+    def _settle(self, words: list[Word], end: float) -> None:
+        self._settled_to = _boundary(words, end - _RIGHT_CONTEXT)
+        self._settled += [word for word in words if word.start < self._settled_to]
 
     def _hear_as_english(self, samples: Pcm, plain: list[Word]) -> Work[list[Word]]:
         """The words that are heard after the carrier, or else the `plain` ones."""

@@ -114,10 +114,14 @@ class Decoder:
     def _context(self, options: SttOptions) -> list[int]:
         """Text that Whisper takes to have come just before the audio."""
         terms = f"{', '.join(options.keyterms)}." if options.keyterms else ""
-        if not (text := f"{terms} {options.prompt}".strip()):
-            return []
-        tokens = self._tokenizer.encode(f" {text}", add_special_tokens=False).ids
-        return [self._ids["<|startofprev|>"], *tokens[-_MAX_PROMPT_TOKENS:]]
+        first, last = (
+            self._tokenizer.encode(f" {text.strip()}".rstrip(), add_special_tokens=False).ids
+            for text in (terms, options.prompt)
+        )
+        # Where both are long, each gets half of the room. It is the prompt's end that counts.
+        first = first[: max(_MAX_PROMPT_TOKENS - len(last), _MAX_PROMPT_TOKENS // 2)]
+        tokens = first + last[max(len(first) + len(last) - _MAX_PROMPT_TOKENS, 0) :]
+        return [self._ids["<|startofprev|>"], *tokens] if tokens else []
 
     def _phrases(self, tokens: list[int], samples: int) -> list[_Phrase]:
         phrases, start = [], 0.0

@@ -98,7 +98,7 @@ async def test_language_prompt_and_keywords_take_effect(client, speech_dir):
     german = speech_dir / "de/fleurs-de-000.ogg"
     heard = await transcribe(client, german, language="German", response_format="verbose_json")
     assert heard.language == "german" and "Insel" in heard.text
-    for hint in ({"keywords": ["MorningTrain", "x" * 999]}, {"prompt": "All about the MorningTrain."}):
+    for hint in ({"keywords": ["MorningTrain"]}, {"prompt": "All about the MorningTrain."}):
         assert "MorningTrain" in (await transcribe(client, **hint)).text
 
 
@@ -138,6 +138,7 @@ async def test_what_cannot_be_honoured_is_refused_by_name(client):
         ("language", "xx", "does not have the language 'xx'"),
         ("languages", ["de", "fr"], "does not detect the language"),
         ("timestamp_granularities", ["segment", "word"], "only with the response_format verbose_json"),
+        ("keywords", ["word"] * 101, "at most 100"),
         ("include", ["logprobs"], "log probabilities"),
         ("response_format", "diarized_json", "speakers"),
         ("model", "gpt-4o-transcribe-diarize", "speakers"),

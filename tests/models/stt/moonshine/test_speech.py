@@ -65,7 +65,9 @@ async def call(server, pcm):
 async def test_callers_get_their_own_partials_and_finals_through_the_socket(tiny, tmp_path):
     async with ScriptedLlm().serve() as llm:
         flags = ("--models-dir", tiny.models_dir, "--tts", fitted.VOICE, "--device", "cpu")
-        with serve(tmp_path, "--stt", "moonshine", *flags, "--llm-base-url", llm.base_url, "--llm-model", "scripted") as server:
+        with serve(
+            tmp_path, "--stt", "moonshine", *flags, "--llm-base-url", llm.base_url, "--llm-model", "scripted"
+        ) as server:
             calls = await asyncio.gather(*(call(server, pcm) for pcm in tiny.spoken.values()))
     for phrase, (partial, *_, final) in zip(tiny.spoken, calls, strict=True):
         assert final == phrase

@@ -68,6 +68,15 @@ def test_a_partial_costs_no_more_late_in_a_long_utterance(said):
     )
 
 
+def test_a_partial_after_an_early_final_keeps_its_words():
+    recognition, samples = support.model(SPEC.id).open(ENGLISH), np.tile(sentence(), 4)
+    lengths = [
+        len(support.run_together([recognition.transcribe(samples[: int(seconds * 16_000)], final)])[0][1])
+        for seconds, final in ((2, False), (8.2, True), (9.5, False))
+    ]
+    assert lengths == sorted(lengths) and 24 < lengths[-1] <= 32
+
+
 @pytest.mark.parametrize("every", [10, pytest.param(1, marks=slow)])
 async def test_one_word_answers(speech_dir, every):
     paths = sorted(path for folder in ("digits", "short") for path in (speech_dir / folder).glob("*.wav"))
@@ -78,7 +87,7 @@ async def test_one_word_answers(speech_dir, every):
     assert np.mean(wrong) <= 0.15
 
 
-@pytest.mark.parametrize("others", [0, pytest.param(23, marks=slow)])
+@pytest.mark.parametrize("others", [2, pytest.param(23, marks=slow)])
 async def test_dictated_numbers_keep_their_repeats(speech_dir, others):
     draw = random.Random(7)
     numbers = ["4" + "1" * 15]
@@ -93,7 +102,10 @@ async def test_dictated_numbers_keep_their_repeats(speech_dir, others):
 
 async def test_keyterms_are_spelled_as_given():
     [words] = await hear(SPEC.id, [synthesise("I take Eliquis and Xeljanz.")], ENGLISH)
-    assert text_of(respell(words, ["Xeljanz", "Humira", "Eliquis"])) == "I take Eliquis and Xeljanz."
+    assert (
+        text_of(respell(words, SttOptions("en", ("Xeljanz", "Humira", "Eliquis"))))
+        == "I take Eliquis and Xeljanz."
+    )
 
 
 @slow
@@ -102,7 +114,9 @@ async def test_word_errors_alone_joined_and_with_keyterms_that_are_not_said(said
     heard = await hear(SPEC.id, clips, ENGLISH)
     alone = error_rate(said.values(), map(text_of, heard))
     unsaid = (support.ROOT / "tests/models/stt/keyterms.txt").read_text().splitlines()
-    with_terms = error_rate(said.values(), [text_of(respell(words, unsaid)) for words in heard])
+    with_terms = error_rate(
+        said.values(), [text_of(respell(words, SttOptions("en", tuple(unsaid)))) for words in heard]
+    )
     groups = np.array_split(np.arange(len(clips)), 5)  # each about a minute
     heard = await hear(SPEC.id, [np.concatenate([clips[i] for i in group]) for group in groups], ENGLISH)
     texts = list(said.values())
