@@ -13,7 +13,7 @@ from aiohttp import web
 
 
 @dataclass(frozen=True)
-class Call:
+class CallTool:
     name: str
     arguments: dict[str, Any] | str  # a string is sent as it is
     id: str = ""
@@ -21,7 +21,7 @@ class Call:
 
 # str: text, a word to a chunk. dict: one chunk. bytes: sent as they are. float: seconds to wait.
 # Event: waited for. int: answer with this HTTP status, and the next chunk as the body.
-Step: TypeAlias = str | Call | dict[str, Any] | bytes | float | asyncio.Event | int
+Step: TypeAlias = str | CallTool | dict[str, Any] | bytes | float | asyncio.Event | int
 BREAK_OFF = b""  # ends the stream without a finish
 
 
@@ -30,7 +30,7 @@ def chunk(finish_reason: str | None = None, **delta: Any) -> dict[str, Any]:
     return {"object": "chat.completion.chunk", "choices": [choice]}
 
 
-def _call_chunks(call: Call, index: int) -> list[dict[str, Any]]:
+def _call_chunks(call: CallTool, index: int) -> list[dict[str, Any]]:
     text = call.arguments if isinstance(call.arguments, str) else msgspec.json.encode(call.arguments).decode()
     half = len(text) // 2
     head = {"id": call.id or f"call_{index}", "type": "function"}
@@ -48,7 +48,7 @@ def _expand(steps: Iterable[Step]) -> list[Step]:
     for step in steps:
         if isinstance(step, str):
             expanded += [chunk(content=word) for word in re.findall(r"\s*\S+|\s+", step)]
-        elif isinstance(step, Call):
+        elif isinstance(step, CallTool):
             expanded += _call_chunks(step, calls)
             calls += 1
         else:

@@ -102,7 +102,7 @@ class HandsFree:
 
     def _score(self) -> None:
         end = self._input.end
-        if self._sent_to_detector == self._taker.now and end >= self._taker.due:
+        if self._sent_to_detector == self._taker.now and end >= self._taker.score_at:
             self._detecting.feed(self._input.audio(self._sent_to_detector, end))
             self._sent_to_detector = end
 
@@ -119,12 +119,12 @@ class HandsFree:
         for move in moves:
             match move:
                 case Move.LISTEN:
-                    self._utterance.begin(taker.start, conversation.agent)
+                    self._utterance.begin(taker.utterance_start, conversation.agent)
                     self._retracted_words = "" if self._held is None else self._answered
-                    self._committed = taker.start
+                    self._committed = taker.utterance_start
                 case Move.JUDGE:
                     self._replace_request(self._judge(taker.now))
-                case Move.COMMIT:
+                case Move.TRANSCRIBE:
                     self._utterance.finish(taker.now)
                     seconds, self._committed = (taker.now - self._committed) * WINDOW_SECONDS, taker.now
                     self._announce(events.SpeechCommitted(conversation.turn_id, seconds))
@@ -136,7 +136,7 @@ class HandsFree:
                     self._utterance.cancel()
                 case Move.REPLY | Move.RESUME:
                     self._reply()
-                case Move.RELEASE:
+                case Move.RELEASE_TOOLS:
                     self._tools_may_run.set()
                 case Move.SETTLE:
                     held, self._held, self._retracted_words = self._held or [], None, ""
@@ -159,7 +159,7 @@ class HandsFree:
     async def _judge(self, now: int) -> None:
         finished = None
         if self._turn_model:
-            pcm = self._input.audio(max(self._taker.start, now - KEPT_WINDOWS), now)
+            pcm = self._input.audio(max(self._taker.utterance_start, now - KEPT_WINDOWS), now)
             with contextlib.suppress(AntiphonError), self._engine.judge(self._turn_model, pcm) as verdicts:
                 finished = verdict.finished if (verdict := await anext(verdicts, None)) else None
         self._make(self._taker.judged(now, finished))

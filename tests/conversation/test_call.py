@@ -6,7 +6,7 @@ import random
 
 import pytest
 
-from antiphon.bench.scripted_llm import Call
+from antiphon.bench.scripted_llm import CallTool
 from antiphon.conversation import commands, events
 from antiphon.conversation.endings import EndReason
 from antiphon.conversation.llm.history import Exchange, Round
@@ -173,7 +173,7 @@ async def test_a_late_report_of_where_playback_stopped_corrects_the_history(call
 
 @pytest.mark.parametrize("lag", [0, 3])
 async def test_the_agent_hangs_up_once_its_goodbye_has_played(call, llm, lag):
-    llm.script(Call("end_call", {}))
+    llm.script(CallTool("end_call", {}))
     llm.script("Goodbye, and thank you for calling.")
     caller, asked_at = call(tools=[END_CALL]), now()
     done = await caller.ask()
@@ -187,7 +187,7 @@ async def test_the_agent_hangs_up_once_its_goodbye_has_played(call, llm, lag):
 
 @pytest.mark.parametrize("turn_mode", ["manual", "auto"])
 async def test_a_new_turn_during_the_goodbye_keeps_the_call(call, llm, turn_mode):
-    llm.script("Goodbye, and thank you for calling.", Call("end_call", {}))
+    llm.script("Goodbye, and thank you for calling.", CallTool("end_call", {}))
     caller = call(tools=[END_CALL], turn_mode=turn_mode)
     await caller.ask()
     await caller.ask("One more thing.")
@@ -208,7 +208,7 @@ async def test_a_clients_result_reaches_the_history_though_a_cancel_follows_it(c
         with caller.call.client_results.expect(request.id) as result:
             return await result
 
-    llm.script(Call("ask", {}))
+    llm.script(CallTool("ask", {}))
     caller = call(tools=[Tool(name="ask", kind="client", description="Asks.", parameters={}, run=run)])
     await caller.say("Go.")
     request = (await caller.next(events.ToolStarted)).request
@@ -220,7 +220,7 @@ async def test_a_clients_result_reaches_the_history_though_a_cancel_follows_it(c
 @pytest.mark.parametrize("seed", range(4))
 async def test_any_run_of_commands_leaves_a_call_that_answers(call, llm, seed):
     def answer(request):
-        return ["Yes."] if request["messages"][-1]["role"] == "tool" else ["No.", 0.2, Call("look", {})]
+        return ["Yes."] if request["messages"][-1]["role"] == "tool" else ["No.", 0.2, CallTool("look", {})]
 
     llm.answer, choose = answer, random.Random(seed).choice
     caller = call(tools=[Recorded().tool("look")], limits={"stray_audio_bytes": 10**9})

@@ -8,7 +8,7 @@ import pytest
 
 from antiphon import audio
 from antiphon.audio import LISTEN_RATE, SPEAK_RATE
-from antiphon.bench.scripted_llm import Call
+from antiphon.bench.scripted_llm import CallTool
 from antiphon.conversation import commands, events
 from antiphon.conversation.endings import EndReason
 from antiphon.conversation.transport import SPEAK_FORMAT, AudioFormat, Converter, Transport
@@ -111,7 +111,9 @@ async def test_a_long_pause_loses_nothing(enter):
 async def test_a_short_pause_is_one_turn_and_runs_no_tool_early(enter, llm, pause):
     def answer(request):
         last = request["messages"][-1]
-        return ["Done."] if last["role"] == "tool" else [Call("cancel", {"mail": "mail" in last["content"]})]
+        return (
+            ["Done."] if last["role"] == "tool" else [CallTool("cancel", {"mail": "mail" in last["content"]})]
+        )
 
     llm.answer, cancel = answer, Recorded()
     room = enter(tools=[cancel.tool("cancel")])

@@ -5,7 +5,7 @@ import os
 import pytest
 from playwright.async_api import expect
 
-from antiphon.bench.scripted_llm import Call
+from antiphon.bench.scripted_llm import CallTool
 from antiphon.models import catalog
 from tests.api.support import API_KEY
 from tests.api.web.browser import RATE, holds, open_page, snapshot
@@ -73,7 +73,7 @@ async def test_the_example_connects_speaks_runs_a_tool_is_interrupted_and_cleans
         await holds(page, f"spy.sentSeconds >= {len(pcm) / RATE}")
         await talk.click()
 
-    llm.script(Call("lookup_order", {"orderId": "2001"}), Call("lookup_order", {"orderId": "1042"}))
+    llm.script(CallTool("lookup_order", {"orderId": "2001"}), CallTool("lookup_order", {"orderId": "1042"}))
     llm.script(LONG)
     await speak()
     await expect(phase).to_have_text("Speaking")
@@ -150,7 +150,7 @@ async def test_the_browser_client_through_races_and_failures(example, llm, launc
     await holds(page, "view.connected && /4,000/.test(view.error)")
 
     for ending, error in (("voice.cancel()", ""), ("pending.fail(Error('No backend'))", "No backend")):
-        llm.script(Call("lookup_order", {"orderId": "1"}))
+        llm.script(CallTool("lookup_order", {"orderId": "1"}))
         await page.evaluate("pending = null; voice.sendText('Look')")
         await holds(page, "pending?.isCurrent()")
         await page.evaluate(ending)

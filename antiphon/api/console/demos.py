@@ -10,7 +10,7 @@ from antiphon.control.calls import public_links
 from antiphon.control.calls.public_links import Demo, Kind, PublicLink, PublicLinkPage, Share
 from antiphon.control.shapes import Ok
 
-router = APIRouter(prefix="/projects/{project}/doors")
+router = APIRouter(prefix="/projects/{project}/public-links")
 
 
 @router.get("/{kind}")

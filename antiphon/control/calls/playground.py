@@ -69,7 +69,7 @@ async def _config(services: Services, caller: Caller, test: NewTest) -> AgentCon
         allowed = allowed_models(services, caller.project)
         quick = {"instructions": QUICK_INSTRUCTIONS, "llm": {"model": allowed[0]} if allowed else {}}
         return parse(AgentConfig, quick, services.limits)
-    agent = drafts.Agent(caller.project.id, test.agent)
+    agent = drafts.AgentKey(caller.project.id, test.agent)
     if test.draft:  # its defaults are still to be filled in
         return parse(AgentConfig, (await services.store.read(drafts.get, agent)).config, services.limits)
     return AgentConfig.model_validate((await services.store.read(versions.get, *agent, test.version)).config)

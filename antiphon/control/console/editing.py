@@ -55,7 +55,7 @@ class AgentEditor:
     def __init__(self, services: Services, caller: Caller, agent_id: str) -> None:
         parse(agents.AgentName, {"id": agent_id}, services.limits)
         self._services, self._store, self._caller = services, services.store, caller
-        self._agent = drafts.Agent(caller.project.id, agent_id)
+        self._agent = drafts.AgentKey(caller.project.id, agent_id)
 
     async def read(self) -> dict[str, Any]:
         """Its history, latest version and draft."""

@@ -14,9 +14,7 @@ from antiphon.control.store.tables import drafts
 versions = tables.agents
 
 
-class Agent(NamedTuple):
-    """Identifies an agent."""
-
+class AgentKey(NamedTuple):
     project_id: str
     id: str
 
@@ -45,23 +43,23 @@ def overview(db: Connection, project_id: str) -> list[dict[str, Any]]:
     return [found[agent_id] for agent_id in sorted(found)]
 
 
-def find(db: Connection, agent: Agent) -> Row[Any] | None:
+def find(db: Connection, agent: AgentKey) -> Row[Any] | None:
     return db.execute(select(drafts).where(agent.rows_of(drafts))).first()
 
 
-def get(db: Connection, agent: Agent) -> Row[Any]:
+def get(db: Connection, agent: AgentKey) -> Row[Any]:
     if draft := find(db, agent):
         return draft
     raise NotFound("This agent has no draft. It may have been published or discarded.")
 
 
-def history(db: Connection, agent: Agent) -> list[dict[str, Any]]:
+def history(db: Connection, agent: AgentKey) -> list[dict[str, Any]]:
     """Newest first, without their configs."""
     query = select(versions.c.version, versions.c.created_at).where(agent.rows_of(versions))
     return [row._asdict() for row in db.execute(query.order_by(versions.c.version.desc()))]
 
 
-def save(db: Connection, actor: str, agent: Agent, seen: Seen, config: dict[str, Any]) -> str:
+def save(db: Connection, actor: str, agent: AgentKey, seen: Seen, config: dict[str, Any]) -> str:
     """The draft's new revision."""
     _lock_and_check(db, agent, seen)
     revision = str(uuid.uuid4())
@@ -71,13 +69,13 @@ def save(db: Connection, actor: str, agent: Agent, seen: Seen, config: dict[str,
     return revision
 
 
-def discard(db: Connection, actor: str, agent: Agent, revision: str | None) -> None:
+def discard(db: Connection, actor: str, agent: AgentKey, revision: str | None) -> None:
     _lock_and_check_draft(db, agent, revision)
     _remove(db, agent)
     audit.record(db, agent.project_id, actor, "draft.discard", agent=agent.id)
 
 
-def publish(db: Connection, actor: str, agent: Agent, seen: Seen, config: dict[str, Any]) -> int:
+def publish(db: Connection, actor: str, agent: AgentKey, seen: Seen, config: dict[str, Any]) -> int:
     """The version that holds `config`. The draft stays if that is an older one, which is not promoted."""
     _lock_and_check(db, agent, seen)
     version = agents.publish(db, actor, *agent, config)
@@ -86,7 +84,7 @@ def publish(db: Connection, actor: str, agent: Agent, seen: Seen, config: dict[s
     return version
 
 
-def restore(db: Connection, actor: str, agent: Agent, seen: Seen, version: int) -> int:
+def restore(db: Connection, actor: str, agent: AgentKey, seen: Seen, version: int) -> int:
     """Copy a version as the new latest, in place of any draft."""
     _lock_and_check(db, agent, seen)
     old, new = agents.get(db, *agent, version), (seen.version or 0) + 1
@@ -96,18 +94,18 @@ def restore(db: Connection, actor: str, agent: Agent, seen: Seen, version: int) 
     return new
 
 
-def _lock_and_check(db: Connection, agent: Agent, seen: Seen) -> None:
+def _lock_and_check(db: Connection, agent: AgentKey, seen: Seen) -> None:
     _lock_and_check_draft(db, agent, seen.revision)
     latest = db.scalar(select(func.max(versions.c.version)).where(agent.rows_of(versions)))
     if latest != seen.version:
         raise Conflict(f"Version {latest} of this agent was published after your edit began.")
 
 
-def _lock_and_check_draft(db: Connection, agent: Agent, revision: str | None) -> None:
+def _lock_and_check_draft(db: Connection, agent: AgentKey, revision: str | None) -> None:
     lock(db, f"agents {agent.project_id}")  # the lock that agents.publish takes
     if db.scalar(select(drafts.c.revision).where(agent.rows_of(drafts))) != revision:
         raise Conflict("Someone else changed this agent after you opened it.")
 
 
-def _remove(db: Connection, agent: Agent) -> None:
+def _remove(db: Connection, agent: AgentKey) -> None:
     db.execute(delete(drafts).where(agent.rows_of(drafts)))

@@ -13,7 +13,7 @@ import soxr
 from antiphon.audio import LISTEN_RATE, SPEAK_RATE, to_samples
 from antiphon.engine.interfaces import VAD_WINDOW, Samples
 
-COMPARED = 4  # windows of the microphone that are matched against what was played
+MATCH_WINDOWS = 4  # windows of the microphone that are matched against what was played
 _MAX_DELAY = 25  # windows that an echo can take, through network, loudspeaker and microphone
 _PLAYED_WINDOW = VAD_WINDOW * SPEAK_RATE // LISTEN_RATE  # samples of the agent's audio in one window
 _AUDIBLE_RMS = 0.01
@@ -47,14 +47,14 @@ class Echo:
         """Forget the audio that had not been played by `now`."""
         del self._played[self._offset(now + 1) :]
 
-    def explains(self, at: int, heard: Samples, level: float, voiced: bool) -> bool:
+    def is_echo(self, at: int, heard: Samples, level: float, voiced: bool) -> bool:
         """Whether the window `at` holds only echo. `heard` ends with it. Call for every window, in order."""
         if not self._played:
             return False
         window = to_samples(self._played[self._offset(at) : self._offset(at + 1)])
         self._played_levels.append(float(window @ window / _PLAYED_WINDOW) ** 0.5)
-        del self._played[: self._offset(at - _MAX_DELAY - COMPARED)]
-        self._first = max(self._first, at - _MAX_DELAY - COMPARED)
+        del self._played[: self._offset(at - _MAX_DELAY - MATCH_WINDOWS)]
+        self._first = max(self._first, at - _MAX_DELAY - MATCH_WINDOWS)
         loudest = max(self._played_levels)
         if loudest < _AUDIBLE_RMS:
             return False
@@ -64,7 +64,7 @@ class Echo:
                 return False
             if abs(delay - self._last_delay) > _MAX_DELAY_DRIFT:
                 self._last_delay, self._matched_at = delay, at
-            if at - self._matched_at < COMPARED:
+            if at - self._matched_at < MATCH_WINDOWS:
                 # The start of a word can match by chance. Raising the limit then would mute the caller.
                 return True
             self._max_gain_limit = max(self._max_gain_limit, _GAIN_MARGIN * gain)

@@ -5,14 +5,16 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from antiphon.audio import to_samples
-from antiphon.conversation.turn_detection.echo import COMPARED, Echo
-from antiphon.conversation.turn_detection.sounds import SPOTTED, Window, classify
+from antiphon.conversation.turn_detection.echo import MATCH_WINDOWS, Echo
+from antiphon.conversation.turn_detection.sounds import SPOTTER_SAMPLES, Window, describe_window
 from antiphon.engine.interfaces import TURN_SAMPLES, VAD_WINDOW
 from antiphon.engine.streams.segments import SUSTAIN
 
 KEPT_WINDOWS = TURN_SAMPLES // VAD_WINDOW  # before the last scored one, for the end-of-turn model
 _WINDOW_BYTES = 2 * VAD_WINDOW
-_CONTEXT_WINDOWS = max(COMPARED, SPOTTED // VAD_WINDOW + 1)  # what echo matching and the spotter look back on
+_CONTEXT_WINDOWS = max(
+    MATCH_WINDOWS, SPOTTER_SAMPLES // VAD_WINDOW + 1
+)  # what echo matching and the spotter look back on
 
 
 class InputAudio:
@@ -51,7 +53,7 @@ class InputAudio:
             at, voiced = self._scored, speech >= SUSTAIN
             self._scored += 1
             recent = samples[: (self._scored - start) * VAD_WINDOW]
-            if self.echo.explains(at, recent[-COMPARED * VAD_WINDOW :], level, voiced):
+            if self.echo.is_echo(at, recent[-MATCH_WINDOWS * VAD_WINDOW :], level, voiced):
                 yield Window(0.0, masked=voiced)
             else:
-                yield classify(recent, speech, level) if agent_busy and voiced else Window(speech)
+                yield describe_window(recent, speech, level) if agent_busy and voiced else Window(speech)

@@ -18,7 +18,9 @@ WINDOW_MS = 1000 * VAD_WINDOW // LISTEN_RATE
 SPOTTER = Path(__file__).with_name("spotter.npz")
 HOP = VAD_WINDOW // 2  # samples from one frame of the spectrogram to the next
 DILATIONS = (1, 2, 3, 5)  # of the spotter's convolutions, which each have three taps
-SPOTTED = VAD_WINDOW + HOP * (1 + 2 * sum(DILATIONS))  # samples that the spotter needs to score one window
+SPOTTER_SAMPLES = VAD_WINDOW + HOP * (
+    1 + 2 * sum(DILATIONS)
+)  # samples that the spotter needs to score one window
 
 _HANN = np.hanning(VAD_WINDOW).astype(np.float32)
 _FFT_SIZE = 2 * VAD_WINDOW  # padded, so that the autocorrelation does not wrap round
@@ -50,9 +52,9 @@ class Window(NamedTuple):
     masked: bool = False  # it holds echo that is loud enough to hide a soft syllable
 
 
-def classify(recent: Samples, speech: float, level: float) -> Window:
+def describe_window(recent: Samples, speech: float, level: float) -> Window:
     """Describe the window that `recent` ends with."""
-    recent = np.concatenate([np.zeros(SPOTTED, np.float32), recent])[-SPOTTED:]
+    recent = np.concatenate([np.zeros(SPOTTER_SAMPLES, np.float32), recent])[-SPOTTER_SAMPLES:]
     return Window(speech, _is_vowel(recent[-VAD_WINDOW:]), float(spot(recent, _weights()).max()), level)
 
 

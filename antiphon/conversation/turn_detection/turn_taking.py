@@ -63,13 +63,13 @@ class Pacing:
 class Move(enum.Enum):
     """What the owner of a `TurnTaker` must do."""
 
-    LISTEN = enum.auto()  # begin an utterance at `start`
+    LISTEN = enum.auto()  # begin an utterance at `utterance_start`
     JUDGE = enum.auto()  # get a verdict on the utterance, and call `judged`
-    COMMIT = enum.auto()  # get the utterance's words, and call `transcribed`
+    TRANSCRIBE = enum.auto()  # get the utterance's words, and call `transcribed`
     REOPEN = enum.auto()  # the utterance goes on after all, so stop waiting for its words
     DROP = enum.auto()  # forget the utterance, which was no turn
     REPLY = enum.auto()  # answer its words, put after those of any retracted turn
-    RELEASE = enum.auto()  # let the reply's tools run, and call `settle` if one does
+    RELEASE_TOOLS = enum.auto()  # let the reply's tools run, and call `settle` if one does
     SETTLE = enum.auto()  # keep the turn and its reply, which can no longer be retracted
     RETRACT = enum.auto()  # the caller had not finished: forget the reply, and keep their words
     INTERRUPT = enum.auto()  # stop the reply
@@ -89,7 +89,7 @@ class TurnTaker:
 
     def __init__(self, pacing: Pacing, max_seconds: float) -> None:
         self.now = 0
-        self.start = 0  # of the latest utterance, with the audio that is kept before its speech
+        self.utterance_start = 0  # including the audio that is kept before its speech
         self._pacing = pacing
         self._max_utterance_ms = round(max_seconds / WINDOW_SECONDS) * WINDOW_MS
         self._state: State = Idle()
@@ -108,7 +108,7 @@ class TurnTaker:
         return isinstance(self._state, Speaking | Transcribing | TrailingOff)
 
     @property
-    def due(self) -> int:
+    def score_at(self) -> int:
         """The earliest time at which anything urgent could happen. Until then windows need no scoring."""
         pacing, state = self._pacing, self._state
         if self._onset or isinstance(state, Overlapping):
@@ -155,7 +155,7 @@ class TurnTaker:
             yield from self._end_turn(state)
 
     def transcribed(self, text: str, agent_busy: bool) -> Iterator[Move]:
-        """Take the words for the last COMMIT. They are ignored if a REOPEN has followed it."""
+        """Take the words for the last TRANSCRIBE. They are ignored if a REOPEN has followed it."""
         if isinstance(self._state, TranscribingOverlap):
             if agent_busy and _words_interrupt(text, self._state):
                 yield self._interrupt(Transcribing(interrupted=True))
@@ -184,7 +184,7 @@ class TurnTaker:
 
     @property
     def _utterance_ms(self) -> int:
-        return ((self.now if self.listening else self._utterance_ended_at) - self.start) * WINDOW_MS
+        return ((self.now if self.listening else self._utterance_ended_at) - self.utterance_start) * WINDOW_MS
 
     @property
     def _too_long(self) -> bool:
@@ -213,7 +213,7 @@ class TurnTaker:
             case Idle():
                 # The agent's last words may be in the audio before the speech, so less is kept over them.
                 pre_roll = PRE_ROLL // 2 if agent_busy else PRE_ROLL
-                self.start = max(sound.began_at - pre_roll, self._utterance_ended_at)
+                self.utterance_start = max(sound.began_at - pre_roll, self._utterance_ended_at)
                 self._state = Overlapping(sound, sound.began_at)
                 yield Move.LISTEN
                 return
@@ -250,14 +250,14 @@ class TurnTaker:
         if sound.vowel_ms >= pacing.transcribe_vowel_ms and (maybe_words or not masked):
             # Under echo, a recogniser would read the agent's words too.
             self._state = TranscribingOverlap(state.began_at, sound.voiced_until, maybe_words and not masked)
-            yield Move.COMMIT
+            yield Move.TRANSCRIBE
         else:
             yield self._drop()
 
     def _end_turn(self, state: Speaking) -> Iterator[Move]:
         if self._end_utterance(state.sound, state.wait_ms):
             self._state = Transcribing(state.interrupted)
-            yield Move.COMMIT
+            yield Move.TRANSCRIBE
 
     def _end_utterance(self, sound: Sound, wait_ms: int) -> bool:
         """Whether the silence has lasted long enough. If so, notes the time."""
@@ -297,7 +297,7 @@ class TurnTaker:
     def _release_tools(self) -> Iterator[Move]:
         if isinstance(self._state, Answering):
             self._state = Idle()
-            yield Move.RELEASE
+            yield Move.RELEASE_TOOLS
 
     def _run_timers(self, agent_busy: bool) -> Iterator[Move]:
         """Make the moves that only silence brings."""

@@ -1,7 +1,7 @@
 import pytest
 import websockets
 
-from antiphon.bench.scripted_llm import Call
+from antiphon.bench.scripted_llm import CallTool
 from tests.api.console.support import UNSEEN
 from tests.api.protocols.handsfree.client import Visitor
 from tests.api.protocols.ticket.client import Client
@@ -29,7 +29,9 @@ async def test_tools_are_mocked_unless_real_ones_are_asked_for(serve_tools, visi
     ok(await tester.put("/projects/default/agents/helper/draft", json=UNSEEN | {"config": config}))
 
     async def run(**trial):
-        llm.script(LOOKUP, Call("refund", {}, "app"), Call("shop_find_order", {"order": "A-17"}, "mcp"))
+        llm.script(
+            LOOKUP, CallTool("refund", {}, "app"), CallTool("shop_find_order", {"order": "A-17"}, "mcp")
+        )
         llm.script("Done.")
         ticket = ok(await tester.post(PLAYGROUND, json={"agent": "helper", "draft": True, **trial}))
         client = await Client.join(ticket, api.origin)

@@ -49,9 +49,9 @@ async def test_the_official_client_drives_every_tool_resource_and_prompt(start_a
         assert await call("list_agents") == ok(await api.http.get("/v1/agents"))
         assert (await call("list_agents", after="orders"))["agents"] == []
         await api.http.put("/v1/demos/shop", json={"agent": "orders"})
-        (door,) = (await call("get_voice_doors", id="orders"))["doors"]
+        (link,) = (await call("get_voice_doors", id="orders"))["doors"]
         assert (
-            door["script_tag"]
+            link["script_tag"]
             == f'<script src="{api.url}/v1/leadlock-voice.js" data-leadlock-slug="shop"></script>'
         )
         models = await call("list_models")

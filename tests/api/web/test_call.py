@@ -5,7 +5,7 @@ import re
 
 from playwright.async_api import expect
 
-from antiphon.bench.scripted_llm import Call
+from antiphon.bench.scripted_llm import CallTool
 from tests.api.protocols.handsfree.client import publish
 from tests.api.web.browser import RATE, holds, open_page, snapshot
 from tests.conversation.support import spoken, tool_results
@@ -47,18 +47,18 @@ async def test_click_speak_hear_interrupt_with_a_host_tool_and_every_page_action
 
     scrolled, marked = asyncio.Event(), asyncio.Event()
     llm.script(
-        Call("add_to_basket", {"sku": "brass"}, id="basket"),
-        Call("web_remember", {"name": "Ada", "interest": "brass lamps"}),
-        Call("web_scroll", {"direction": "bottom"}),
+        CallTool("add_to_basket", {"sku": "brass"}, id="basket"),
+        CallTool("web_remember", {"name": "Ada", "interest": "brass lamps"}),
+        CallTool("web_scroll", {"direction": "bottom"}),
     )
-    llm.script(scrolled, Call("web_highlight", {"target": "Delivery"}))
+    llm.script(scrolled, CallTool("web_highlight", {"target": "Delivery"}))
     llm.script(
         marked,
-        Call("web_clear_highlight", {}),
-        Call("web_fill", {"target": "Your name", "value": "Ada"}),
-        Call("web_click", {"target": "Subscribe"}),
+        CallTool("web_clear_highlight", {}),
+        CallTool("web_fill", {"target": "Your name", "value": "Ada"}),
+        CallTool("web_click", {"target": "Subscribe"}),
     )
-    llm.script(Call("web_scroll_to", {"target": "two working days"}))
+    llm.script(CallTool("web_scroll_to", {"target": "two working days"}))
     llm.script("The brass lamp is in your basket. " + "There is more to say about it. " * 40)
     await page.get_by_role("button", name="Talk to us").click()
     await expect(status).to_have_text("Listening")
@@ -78,7 +78,7 @@ async def test_click_speak_hear_interrupt_with_a_host_tool_and_every_page_action
     assert tool_results(llm.requests[-1])["basket"] == {"basket": ["brass"]}
     await holds(page, "spy.played.some(({peak}) => peak > 0.1)")
 
-    llm.script(interrupted := asyncio.Event(), Call("web_navigate", {"path": "/pricing"}))
+    llm.script(interrupted := asyncio.Event(), CallTool("web_navigate", {"path": "/pricing"}))
     await page.evaluate("speak()")
     await holds(page, "spy.stopped > 0")
     await until(lambda: len(llm.requests) == 6)
@@ -88,7 +88,7 @@ async def test_click_speak_hear_interrupt_with_a_host_tool_and_every_page_action
     await page.wait_for_url("**/pricing")
     await expect(status).to_have_text("Listening")
     llm.reset()
-    llm.script("Goodbye.", Call("end_call", {}))
+    llm.script("Goodbye.", CallTool("end_call", {}))
     await page.evaluate("speak()")
     await holds(page, "LeadlockVoice.current.state === 'idle' && spy.played.length && spy.released()")
     told = str(llm.requests[0]["messages"])

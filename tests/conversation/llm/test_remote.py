@@ -2,7 +2,7 @@ import asyncio
 
 import pytest
 
-from antiphon.bench.scripted_llm import BREAK_OFF, Call, chunk
+from antiphon.bench.scripted_llm import BREAK_OFF, CallTool, chunk
 from antiphon.conversation import events
 from tests.conversation.support import Recorded, tool_results
 
@@ -41,7 +41,7 @@ async def test_comments_and_empty_chunks_do_not_put_off_the_deadline(call, llm):
 )
 async def test_a_broken_answer_fails_the_turn_and_runs_nothing(call, llm, ending, caplog):
     pay = Recorded()
-    llm.script("One moment.", Call("pay", {"n": 1}), *ending)
+    llm.script("One moment.", CallTool("pay", {"n": 1}), *ending)
     caller = call(tools=[pay.tool("pay")])
     failure = await caller.ask(ending=events.Failed)
     assert "language model" in failure.message and "private" not in failure.message + caplog.text
@@ -95,7 +95,7 @@ async def test_reasoning_is_echoed_unchanged_and_never_spoken(call, llm):
         {"type": "reasoning.encrypted", "data": "x" * 300_000, "id": "r1", "index": 1},
     ]
     llm.script(
-        *(chunk(reasoning="Think", reasoning_details=[detail]) for detail in details), Call("look", {})
+        *(chunk(reasoning="Think", reasoning_details=[detail]) for detail in details), CallTool("look", {})
     )
     caller = call(tools=[Recorded().tool("look")])
     await caller.ask()

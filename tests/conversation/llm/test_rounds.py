@@ -2,7 +2,7 @@ import asyncio
 
 import pytest
 
-from antiphon.bench.scripted_llm import Call, chunk
+from antiphon.bench.scripted_llm import CallTool, chunk
 from antiphon.conversation import events
 from antiphon.conversation.agent import Guard
 from antiphon.conversation.tools.runner import succeeded
@@ -15,7 +15,7 @@ GUARD = Guard(["your order is"], ["lookup", "track"], "Look the order up first."
 
 async def test_text_before_a_tool_call_is_spoken_while_the_tool_runs(call, llm):
     look = Recorded({"status": "sent"}, gate := asyncio.Event())
-    llm.script("Let me look", Call("look", {"n": 7}, "a"))
+    llm.script("Let me look", CallTool("look", {"n": 7}, "a"))
     llm.script("Sent.")
     caller = call(tools=[look.tool("look")])
     await caller.say("Where is it?")
@@ -34,7 +34,7 @@ async def test_text_before_a_tool_call_is_spoken_while_the_tool_runs(call, llm):
 
 async def test_an_interruption_just_after_a_tool_returned_keeps_its_result(call, llm):
     pay = Recorded({"ok": True, "paid": 5})
-    llm.script(Call("pay", {"n": 5}, "a"))
+    llm.script(CallTool("pay", {"n": 5}, "a"))
     llm.script(asyncio.Event())
     caller = call(tools=[pay.tool("pay")])
     await caller.say("Pay.")
@@ -47,13 +47,13 @@ async def test_an_interruption_just_after_a_tool_returned_keeps_its_result(call,
 async def test_every_call_gets_exactly_one_result(call, llm):
     fast, slow = Recorded(), Recorded(gate=asyncio.Event())
     calls = [
-        Call("slow", {}, "slow"),
-        Call("fast", {}, "fast"),
-        Call("no such.tool", {}, "unknown"),
-        Call("fast", {"n": "one"}, "invalid"),
-        Call("fast", "[1]", "array"),
-        Call("fast", '{"n": 1', "cut"),
-        Call("fast", "", "empty"),
+        CallTool("slow", {}, "slow"),
+        CallTool("fast", {}, "fast"),
+        CallTool("no such.tool", {}, "unknown"),
+        CallTool("fast", {"n": "one"}, "invalid"),
+        CallTool("fast", "[1]", "array"),
+        CallTool("fast", '{"n": 1', "cut"),
+        CallTool("fast", "", "empty"),
     ]
     llm.script(*calls, chunk("length"))
     caller = call(tools=[fast.tool("fast"), slow.tool("slow")])
@@ -72,14 +72,14 @@ async def test_every_call_gets_exactly_one_result(call, llm):
 @pytest.mark.parametrize("result", [{"ok": True}, Unavailable("It timed out.")])
 async def test_identical_mutations_run_once_in_a_turn(call, llm, read_only, runs, result):
     act = Recorded(result)
-    llm.script(Call("act", {"n": 1, "m": 2}, "a"), Call("act", '{"m": 2, "n": 1}', "b"))
-    llm.script(Call("act", {"n": 1, "m": 2}, "c"), Call("act", {"n": 2}, "d"))
+    llm.script(CallTool("act", {"n": 1, "m": 2}, "a"), CallTool("act", '{"m": 2, "n": 1}', "b"))
+    llm.script(CallTool("act", {"n": 1, "m": 2}, "c"), CallTool("act", {"n": 2}, "d"))
     caller = call(tools=[act.tool("act", read_only=read_only)])
     await caller.ask()
     assert len({request.id for request in act.requests}) == runs
     results = tool_results(llm.requests[-1])
     assert results["a"] == results["b"] == results["c"] == results["d"]
-    llm.script(Call("act", {"n": 2}))
+    llm.script(CallTool("act", {"n": 2}))
     await caller.ask()
     assert len(act.requests) == runs + 1
 
@@ -94,7 +94,7 @@ async def test_identical_mutations_run_once_in_a_turn(call, llm, read_only, runs
     ],
 )
 async def test_finish_on_success_speaks_the_sole_result_past_the_guards(call, llm, result, calls, said):
-    llm.script(*(Call("book", {"n": n}) for n in range(calls)))
+    llm.script(*(CallTool("book", {"n": n}) for n in range(calls)))
     caller = call(tools=[Recorded(result).tool("book", finish_on_success=True)], guards=[GUARD])
     assert (await caller.ask()).metrics.llm_requests == (2 if said == "Okay." else 1)
     assert caller.text == said == (await caller.history())[-1]["content"]
@@ -102,8 +102,8 @@ async def test_finish_on_success_speaks_the_sole_result_past_the_guards(call, ll
 
 async def test_the_last_round_is_for_the_answer(call, llm):
     act = Recorded()
-    llm.script(Call("act", {"n": 1}))
-    llm.script(Call("act", {"n": 2}))
+    llm.script(CallTool("act", {"n": 1}))
+    llm.script(CallTool("act", {"n": 2}))
     caller = call(tools=[act.tool("act")], max_rounds=2)
     assert "maxToolRounds" in (await caller.ask(ending=events.Failed)).message
     assert [request["tool_choice"] for request in llm.requests] == ["auto", "none"]
@@ -112,7 +112,7 @@ async def test_the_last_round_is_for_the_answer(call, llm):
 
 
 async def test_a_single_round_is_enough_for_a_finishing_tool(call, llm):
-    llm.script(Call("bye", {}))
+    llm.script(CallTool("bye", {}))
     caller = call(
         tools=[Recorded({"spokenResponse": "Bye."}).tool("bye", finish_on_success=True)], max_rounds=1
     )
@@ -122,7 +122,7 @@ async def test_a_single_round_is_enough_for_a_finishing_tool(call, llm):
 
 async def test_a_guard_holds_a_claim_back_until_a_tool_has_succeeded(call, llm):
     llm.script("Good news. YOUR ORDER IS lost.")
-    llm.script("Your order is late.", Call("lookup", {}))
+    llm.script("Your order is late.", CallTool("lookup", {}))
     llm.script("Your order is here.", resumed := asyncio.Event())
     caller = call(tools=[Recorded().tool("lookup")], guards=[GUARD])
     await caller.say("Where is it?")
@@ -141,16 +141,16 @@ async def test_a_failed_tool_or_an_earlier_turn_satisfies_no_guard(call, llm):
         guards=[GUARD],
         max_rounds=2,
     )
-    llm.script(Call("lookup", {}))
+    llm.script(CallTool("lookup", {}))
     await caller.ask()
-    llm.script(Call("track", {}))
+    llm.script(CallTool("track", {}))
     llm.script("Your order is here.")
     await caller.ask(ending=events.Failed)
     assert not caller.text and not caller.of(events.Audio)
 
 
 async def test_a_fault_in_a_tool_fails_the_turn_and_logs_no_data(call, llm, caplog):
-    llm.script(Call("act", {}))
+    llm.script(CallTool("act", {}))
     caller = call(tools=[Recorded(KeyError("private words")).tool("act")])
     await caller.ask(ending=events.Failed)
     assert "KeyError" in caplog.text and "private" not in caplog.text

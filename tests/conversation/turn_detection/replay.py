@@ -70,10 +70,10 @@ def replay(
         for move in made:
             moves.append((now, move))
             if move is Move.JUDGE:
-                verdict = judge(recent.audio(max(taker.start, taker.now - KEPT_WINDOWS), taker.now))
+                verdict = judge(recent.audio(max(taker.utterance_start, taker.now - KEPT_WINDOWS), taker.now))
                 answers["verdict"] = (now + verdict_seconds, taker.judged(taker.now, verdict))
-            elif move is Move.COMMIT:
-                turn[:] = recent.audio(taker.start, taker.now)
+            elif move is Move.TRANSCRIBE:
+                turn[:] = recent.audio(taker.utterance_start, taker.now)
                 answers["words"] = (now, transcribed())
             elif move is Move.REOPEN:
                 answers.pop("words", None)
@@ -91,7 +91,7 @@ def replay(
     for index in range(len(heard) // size):
         now = (index + 1) * FRAME_SECONDS
         recent.append(converter.convert(heard[index * size : (index + 1) * size].tobytes()))
-        if recent.end >= taker.due:
+        if recent.end >= taker.score_at:
             windows = np.frombuffer(recent.audio(taker.now, recent.end), np.int16).reshape(-1, VAD_WINDOW)
             for window in recent.describe(finish(detection.score(windows)), now < plays_until):
                 make(taker.hear(window, now < plays_until))

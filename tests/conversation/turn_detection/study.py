@@ -129,7 +129,7 @@ def report_interruptions(name, clips, reply, echo=None):
         heard = r.microphone(clip[: 2 * LISTEN_RATE], OVER_AT, 0.6)
         heard = r.with_echo(heard, reply, *echo) if echo else heard
         moves = r.replay(heard, reply, judge=r.no_verdict, transcribe=r.whisper, until=Move.INTERRUPT)
-        by_words += bool(set(r.times(moves, Move.COMMIT)) & set(r.times(moves, Move.INTERRUPT)))
+        by_words += bool(set(r.times(moves, Move.TRANSCRIBE)) & set(r.times(moves, Move.INTERRUPT)))
         began = OVER_AT + (bounds(clip)[0] / LISTEN_RATE if clip.any() else 0)
         delays += [(at - began) * 1000 for at in r.times(moves, Move.INTERRUPT)]
         plain += bool(r.replay(heard, judge=r.no_verdict, until=Move.LISTEN))

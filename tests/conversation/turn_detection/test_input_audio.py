@@ -50,7 +50,7 @@ def test_coughs_and_hums_leave_a_reply_alone_and_clear_speech_stops_it(reply):
 )
 def test_a_backchannel_leaves_a_reply_alone_though_drawn_out_or_misheard(reply, text, voice, misheard):
     moves = replay(microphone(say(text, voice), 2, 0.5), reply, transcribe=lambda pcm: misheard)
-    assert [move for _, move in moves] == [Move.LISTEN, Move.COMMIT, Move.DROP]
+    assert [move for _, move in moves] == [Move.LISTEN, Move.TRANSCRIBE, Move.DROP]
 
 
 def test_a_chance_match_with_the_reply_does_not_make_the_caller_an_echo():
@@ -61,7 +61,7 @@ def test_a_chance_match_with_the_reply_does_not_make_the_caller_an_echo():
 
 def test_the_model_waits_through_a_pause_mid_sentence_and_not_after_it():
     clip = hesitating("My account number is, four five seven one.", "af_heart", 0.9)
-    (at,) = times(replay(microphone(clip)), Move.COMMIT)
+    (at,) = times(replay(microphone(clip)), Move.TRANSCRIBE)
     assert 0 < at - LEAD_SECONDS - len(clip) / LISTEN_RATE <= 0.25
 
 
@@ -75,7 +75,7 @@ def test_a_one_word_answer_reaches_the_recogniser_with_its_onset(speech_dir, bef
             transcribe=lambda pcm, given=given: given.append(pcm) or "Word.",
         )
         assert len(given) == 1, file.name
-        began = times(moves, Move.COMMIT)[0] - len(given[0]) / 2 / LISTEN_RATE
+        began = times(moves, Move.TRANSCRIBE)[0] - len(given[0]) / 2 / LISTEN_RATE
         assert began <= before + 0.05, file.name  # a move's time is up to a frame and a window late
 
 

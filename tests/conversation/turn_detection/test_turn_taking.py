@@ -37,8 +37,8 @@ def play(script, verdict=0.9, words="Some words.", busy=0, reply=100, slow=0, ma
                 asked = taker.now
                 continue
             moves.append((move.name, taker.now))
-            if move in (Move.COMMIT, Move.REOPEN):
-                words_at = taker.now + slow if move is Move.COMMIT else None
+            if move in (Move.TRANSCRIBE, Move.REOPEN):
+                words_at = taker.now + slow if move is Move.TRANSCRIBE else None
             elif move in (Move.REPLY, Move.RESUME):
                 busy = taker.now + reply
             elif move in (Move.INTERRUPT, Move.RETRACT):
@@ -67,27 +67,42 @@ def test_the_less_finished_a_turn_sounds_the_longer_the_reply_waits(verdict, wai
 
 
 def test_tools_wait_for_700_ms_of_silence():
-    assert dict(play(SPEECH + quiet(60)))["RELEASE"] == len(SPEECH) + 22
+    assert dict(play(SPEECH + quiet(60)))["RELEASE_TOOLS"] == len(SPEECH) + 22
 
 
 def test_a_blip_is_no_turn_and_a_turn_starts_before_its_onset():
     assert not play("..?.?..m" + quiet(30))
     taker = TurnTaker(PACING, 60)
     assert [move for sound in quiet(40) + "aa" for move in taker.hear(SOUNDS[sound], False)] == [Move.LISTEN]
-    assert taker.start == 40 - 16
+    assert taker.utterance_start == 40 - 16
 
 
 @pytest.mark.parametrize(
     ("pause", "then", "options", "expected"),
     [
-        (30, SPEECH, {"verdict": 0.0}, "COMMIT REPLY RELEASE SETTLE"),
-        (30, SPEECH, {"words": "Send it to."}, "COMMIT REOPEN COMMIT REPLY RELEASE SETTLE"),
-        (30, SPEECH, {"slow": 40}, "COMMIT REOPEN COMMIT REPLY RELEASE SETTLE"),
-        (21, "mmm", {}, "COMMIT REPLY RETRACT REOPEN COMMIT REPLY RELEASE SETTLE"),
-        (35, SPEECH, {}, "COMMIT REPLY RELEASE LISTEN RETRACT COMMIT REPLY RELEASE SETTLE"),
-        (35, "m" * 15, {}, "COMMIT REPLY RELEASE LISTEN DROP SETTLE"),
-        (35, SPEECH, {"reply": 10}, "COMMIT REPLY RELEASE SETTLE LISTEN COMMIT REPLY RELEASE SETTLE"),
-        (50, SPEECH, {}, "COMMIT REPLY RELEASE SETTLE LISTEN INTERRUPT COMMIT REPLY RELEASE SETTLE"),
+        (30, SPEECH, {"verdict": 0.0}, "TRANSCRIBE REPLY RELEASE_TOOLS SETTLE"),
+        (30, SPEECH, {"words": "Send it to."}, "TRANSCRIBE REOPEN TRANSCRIBE REPLY RELEASE_TOOLS SETTLE"),
+        (30, SPEECH, {"slow": 40}, "TRANSCRIBE REOPEN TRANSCRIBE REPLY RELEASE_TOOLS SETTLE"),
+        (21, "mmm", {}, "TRANSCRIBE REPLY RETRACT REOPEN TRANSCRIBE REPLY RELEASE_TOOLS SETTLE"),
+        (
+            35,
+            SPEECH,
+            {},
+            "TRANSCRIBE REPLY RELEASE_TOOLS LISTEN RETRACT TRANSCRIBE REPLY RELEASE_TOOLS SETTLE",
+        ),
+        (35, "m" * 15, {}, "TRANSCRIBE REPLY RELEASE_TOOLS LISTEN DROP SETTLE"),
+        (
+            35,
+            SPEECH,
+            {"reply": 10},
+            "TRANSCRIBE REPLY RELEASE_TOOLS SETTLE LISTEN TRANSCRIBE REPLY RELEASE_TOOLS SETTLE",
+        ),
+        (
+            50,
+            SPEECH,
+            {},
+            "TRANSCRIBE REPLY RELEASE_TOOLS SETTLE LISTEN INTERRUPT TRANSCRIBE REPLY RELEASE_TOOLS SETTLE",
+        ),
     ],
 )
 def test_what_follows_a_pause(pause, then, options, expected):
@@ -127,19 +142,20 @@ def test_what_interrupts_a_reply(sound, words, interrupts_at):
 
 
 def test_a_yeah_that_outlasts_the_reply_is_an_answer():
-    assert names(play("a" * 10 + quiet(10), words="Yeah.", busy=8)) == "LISTEN COMMIT REPLY"
+    assert names(play("a" * 10 + quiet(10), words="Yeah.", busy=8)) == "LISTEN TRANSCRIBE REPLY"
 
 
 def test_a_reply_that_was_stopped_by_a_noise_goes_on():
     assert (
-        names(play(SPEECH + quiet(9), words="", busy=999)) == "LISTEN INTERRUPT COMMIT RESUME RELEASE SETTLE"
+        names(play(SPEECH + quiet(9), words="", busy=999))
+        == "LISTEN INTERRUPT TRANSCRIBE RESUME RELEASE_TOOLS SETTLE"
     )
 
 
 @pytest.mark.parametrize("slow", [0, 20])
 def test_speech_past_the_limit_is_the_next_turn_with_nothing_between(slow):
     moves = play("a" * 160, max_seconds=2, slow=slow)
-    assert names(moves).startswith("LISTEN COMMIT REPLY RELEASE SETTLE LISTEN")
+    assert names(moves).startswith("LISTEN TRANSCRIBE REPLY RELEASE_TOOLS SETTLE LISTEN")
 
 
 RUNS = st.lists(st.tuples(st.sampled_from(sorted(SOUNDS)), st.integers(1, 50)), max_size=25)
@@ -156,7 +172,7 @@ def test_every_utterance_and_every_reply_is_resolved_once(runs, verdict, words, 
     utterance, reply = "none", "none"
     steps = {
         "LISTEN": ({"none"}, "open"),
-        "COMMIT": ({"open"}, "ended"),
+        "TRANSCRIBE": ({"open"}, "ended"),
         "REOPEN": ({"ended", "none"}, "open"),
         "DROP": ({"open", "ended"}, "none"),
         "REPLY": ({"ended"}, "none"),
@@ -165,7 +181,7 @@ def test_every_utterance_and_every_reply_is_resolved_once(runs, verdict, words, 
     replies = {
         "REPLY": ({"none"}, "held"),
         "RESUME": ({"none"}, "held"),
-        "RELEASE": ({"held"}, "released"),
+        "RELEASE_TOOLS": ({"held"}, "released"),
         "SETTLE": ({"released"}, "none"),
         "RETRACT": ({"held", "released"}, "none"),
         "INTERRUPT": ({"none"}, "none"),
@@ -190,7 +206,7 @@ def test_any_order_of_inputs_keeps_the_promises_made_to_the_owner(seed):
         for move in random.choices([*inputs, taker.settle()], [80, 10, 9, 1])[0]:
             if move is Move.LISTEN:
                 assert not is_open
-                assert ended <= taker.start < taker.now  # no audio belongs to two utterances
+                assert ended <= taker.utterance_start < taker.now  # no audio belongs to two utterances
             elif move is Move.JUDGE:
                 assert is_open and taker.callers_turn
                 asked = taker.now
@@ -198,18 +214,18 @@ def test_any_order_of_inputs_keeps_the_promises_made_to_the_owner(seed):
                 assert awaits_words and not taker.callers_turn
             elif move in (Move.INTERRUPT, Move.RETRACT):
                 assert taker.callers_turn
-            if move in (Move.LISTEN, Move.REOPEN, Move.COMMIT, Move.DROP, Move.REPLY, Move.RESUME):
+            if move in (Move.LISTEN, Move.REOPEN, Move.TRANSCRIBE, Move.DROP, Move.REPLY, Move.RESUME):
                 ended = taker.now if is_open else ended
-                is_open, awaits_words = move in (Move.LISTEN, Move.REOPEN), move is Move.COMMIT
+                is_open, awaits_words = move in (Move.LISTEN, Move.REOPEN), move is Move.TRANSCRIBE
         assert taker.listening == is_open
-        assert 1 <= taker.due - taker.now <= 5
-        assert not is_open or (taker.now - taker.start) * 32 <= 3008 + PACING.max_silence_ms
+        assert 1 <= taker.score_at - taker.now <= 5
+        assert not is_open or (taker.now - taker.utterance_start) * 32 <= 3008 + PACING.max_silence_ms
 
 
 def test_lengths_need_not_be_whole_windows():
     taker = TurnTaker(Pacing(judge_after_ms=50, no_verdict_silence_ms=500), 60)
     moves = [(move, taker.now) for sound in SPEECH + quiet(30) for move in taker.hear(SOUNDS[sound], False)]
-    assert moves[1:] == [(Move.JUDGE, len(SPEECH) + 2), (Move.COMMIT, len(SPEECH) + 16)]
+    assert moves[1:] == [(Move.JUDGE, len(SPEECH) + 2), (Move.TRANSCRIBE, len(SPEECH) + 16)]
 
 
 def test_words():

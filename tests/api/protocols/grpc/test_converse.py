@@ -5,7 +5,7 @@ import sys
 
 import soundfile
 
-from antiphon.bench.scripted_llm import Call
+from antiphon.bench.scripted_llm import CallTool
 from tests.api.protocols.grpc.support import Stream
 from tests.api.support import API_KEY, CONFIG, ok
 from tests.conversation.support import tool_results
@@ -17,7 +17,7 @@ WITH_TOOL = json.dumps(CONFIG | {"tools": [{"type": "function", "function": FIND
 
 async def test_the_example_speaks_listens_and_answers_a_tool(serve_grpc, port, llm, tmp_path):
     await serve_grpc()
-    llm.script(Call("clock", {}))
+    llm.script(CallTool("clock", {}))
     llm.script("It is noon.")
     env = os.environ | {"ANTIPHON_API_KEY": API_KEY, "PYTHONPATH": str(ROOT / "antiphon/api/rpc")}
     example = await asyncio.create_subprocess_exec(
@@ -49,7 +49,7 @@ async def test_closing_the_requests_lets_the_reply_finish(serve_grpc, llm):
 async def test_tool_results_that_are_wrong_or_late_leave_the_call_open(serve_grpc, llm):
     _, channel = await serve_grpc()
     stream = await Stream.open(channel, "Converse", subject="user", config_json=WITH_TOOL)
-    llm.script(Call("find", {"order": 2**60 + 1}))
+    llm.script(CallTool("find", {"order": 2**60 + 1}))
     await stream.send(text={"text": "Where is it?"})
     call = await stream.next("tool_call")
     assert (call.name, json.loads(call.arguments_json)) == ("find", {"order": 2**60 + 1})
@@ -64,7 +64,7 @@ async def test_tool_results_that_are_wrong_or_late_leave_the_call_open(serve_grp
     await stream.next("done")
     assert "Oslo" in str(tool_results(llm.requests[-1]))
 
-    llm.script(Call("find", {}))
+    llm.script(CallTool("find", {}))
     await stream.send(text={"text": "And now?"})
     call = await stream.next("tool_call")
     await stream.send(cancel={})

@@ -6,12 +6,12 @@ from tests.api.protocols.ticket.conftest import authority, llm, serve, serve_too
 
 @pytest.fixture
 async def visit(start_api):
-    """Opens a warm socket at a door. With `address`, as a trusted proxy would."""
+    """Opens a warm socket at a demo or share. With `address`, as a trusted proxy would."""
     visitors = []
 
-    async def connect(door, origin="https://example.com", query="", address=None, **options):
+    async def connect(link, origin="https://example.com", query="", address=None, **options):
         headers = {"X-Forwarded-For": address} if address else {}
-        url = f"{door['socket_url']}?{query}"
+        url = f"{link['socket_url']}?{query}"
         visitors.append(await Visitor.open(url, origin, additional_headers=headers, **options))
         return visitors[-1]
 
@@ -24,8 +24,8 @@ async def visit(start_api):
 def call(visit):
     """Opens a live one."""
 
-    async def connect(door, variables=None, **options):
-        visitor = await visit(door, **options)
+    async def connect(link, variables=None, **options):
+        visitor = await visit(link, **options)
         await visitor.start(**variables or {})
         return visitor
 

@@ -16,8 +16,8 @@ async def seconds_billed(api):
 
 
 async def test_a_warm_socket_costs_nothing_until_it_talks(api, visit):
-    door = await publish(api)
-    abandoned, visitor = await visit(door), await visit(door)
+    link = await publish(api)
+    abandoned, visitor = await visit(link), await visit(link)
     await abandoned.send("context", variables={"current_page": "/"})
     await abandoned.send("stop")
     assert (await abandoned.closed())[0] == 1000
@@ -40,7 +40,7 @@ async def test_a_warm_socket_costs_nothing_until_it_talks(api, visit):
     assert await seconds_billed(api) > 0
 
     api.services.limits.warm_seconds = 0.01
-    assert (await (await visit(door)).closed())[0] == 1000
+    assert (await (await visit(link)).closed())[0] == 1000
 
 
 async def test_the_oldest_warm_socket_makes_room_and_a_live_one_never(start_api, visit, call):
@@ -49,7 +49,7 @@ async def test_the_oldest_warm_socket_makes_room_and_a_live_one_never(start_api,
     )
     shop, zoo = await publish(api), await publish(api, "zoo")
     live, warm = await call(shop, address="192.0.2.1"), []
-    for door, host, evicted in [
+    for link, host, evicted in [
         (zoo, 9, None),
         *[(shop, 1, None)] * 2,
         (shop, 1, 1),  # the address is full
@@ -57,7 +57,7 @@ async def test_the_oldest_warm_socket_makes_room_and_a_live_one_never(start_api,
         (shop, 3, 2),  # the slug
         (zoo, 4, 0),  # the worker
     ]:
-        warm.append(await visit(door, address=f"192.0.2.{host}"))
+        warm.append(await visit(link, address=f"192.0.2.{host}"))
         if evicted is not None:
             assert (await warm[evicted].closed(), warm[evicted].seen) == ((4001, "evicted"), [])
     for visitor in (live, *warm[3:]):
@@ -70,9 +70,9 @@ async def test_live_caps_hold_across_workers(start_api, visit, call):
     shop, zoo = [await publish(api) for api in workers], [await publish(api, "zoo") for api in workers]
     await workers[0].change_project(liveCalls=7)
 
-    async def admitted(doors, hosts):
+    async def admitted(links, hosts):
         async def attempt(index, host):
-            visitor = await visit(doors[index % 2], address=f"192.0.2.{host}")
+            visitor = await visit(links[index % 2], address=f"192.0.2.{host}")
             await visitor.send("talk_start")
             if "session.ready" in await visitor.socket.recv():
                 return visitor
@@ -94,12 +94,12 @@ async def test_live_caps_hold_across_workers(start_api, visit, call):
 
 
 @on_both_databases
-async def test_a_project_that_may_not_talk_is_stopped_mid_call_and_at_the_door(start_api, visit, call):
+async def test_a_project_that_may_not_talk_is_stopped_mid_call_and_before_a_call(start_api, visit, call):
     api = await start_api(limits={"access_check_seconds": 0.05})
-    door = await publish(api, "theirs", headers=await api.new_project(dailyMinutes=1))
+    link = await publish(api, "theirs", headers=await api.new_project(dailyMinutes=1))
 
     async def refuses(code, stop):
-        talking, waiting = await call(door), await visit(door)
+        talking, waiting = await call(link), await visit(link)
         await stop()
         assert await talking.refusal() == (code, 1000)
         await waiting.send("talk_start")
@@ -130,13 +130,13 @@ async def test_each_way_that_a_call_is_ended_for_it(start_api, call):
     removed = await call(await publish(api, "gone"))
     ok(await api.http.delete("/v1/demos/gone"))
     assert await ending(removed) == ({"type": "session_end", "reason": "ended"}, 1000)
-    door = await publish(api, kind="shares")
+    link = await publish(api, kind="shares")
     assert await ending(brief) == ({"type": "session_end", "reason": "time_limit", "duration": 1}, 1000)
     api.services.limits.silence_seconds = 0.05
-    assert await ending(await call(door)) == ({"type": "session_end", "reason": "silence_timeout"}, 1000)
+    assert await ending(await call(link)) == ({"type": "session_end", "reason": "silence_timeout"}, 1000)
     api.services.limits.silence_seconds = 60
-    (await call(door)).socket.transport.abort()
+    (await call(link)).socket.transport.abort()
     await until(lambda: not len(api.services.calls))
-    last = await call(door)
+    last = await call(link)
     await api.drain()
     assert await ending(last) == ({"type": "session_end", "reason": "shutdown"}, 1001)

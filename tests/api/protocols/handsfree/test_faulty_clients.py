@@ -19,10 +19,10 @@ UNREADABLE = [
 
 async def test_faults_are_ignored_or_refused_while_another_call_goes_on(serve, visit, call, llm):
     api = await serve({"live_per_slug": 9, "live_per_address": 9})
-    door, question = await publish(api), say("List every month of the year.")
+    link, question = await publish(api), say("List every month of the year.")
 
     async def garbled():
-        visitor = await visit(door, query="host_tools=%FF%00")
+        visitor = await visit(link, query="host_tools=%FF%00")
         for start in (visitor.start, lambda: visitor.send("talk_start")):
             for frame in UNREADABLE:
                 await visitor.socket.send(frame)
@@ -32,7 +32,7 @@ async def test_faults_are_ignored_or_refused_while_another_call_goes_on(serve, v
         assert "month" in visitor.lines()[0].lower()
 
     async def refused(send):
-        visitor = await call(door)
+        visitor = await call(link)
         with contextlib.suppress(ConnectionClosed):
             for _ in range(100_000):
                 await send(visitor)

@@ -14,18 +14,18 @@ from tests.api.support import bearer, ok, on_both_databases, refused
 async def test_a_demo_is_saved_read_listed_and_deleted(start_api):
     api = await start_api(limits={"page_size": 1})
     origins = ["HTTPS://Example.com:443/shop/", "www.example.com", "*.example.com", "not an origin"]
-    door = await publish(api, allowed_origins=origins, look={"label": "<b>Ask</b>"})
-    assert door["allowed_origins"] == ["https://example.com", "https://www.example.com"]
-    assert door["page_url"] == f"{api.url}/d/shop"
-    assert ok(await api.http.get("/v1/demos/shop")) == door
+    link = await publish(api, allowed_origins=origins, look={"label": "<b>Ask</b>"})
+    assert link["allowed_origins"] == ["https://example.com", "https://www.example.com"]
+    assert link["page_url"] == f"{api.url}/d/shop"
+    assert ok(await api.http.get("/v1/demos/shop")) == link
     look = await api.http.get("/d/shop/look", headers={"Authorization": ""})
-    assert ok(look) == door["look"]
+    assert ok(look) == link["look"]
     assert (look.json()["label"], look.headers["access-control-allow-origin"]) == ("<b>Ask</b>", "*")
 
     await publish(api, "zoo")
     share = await publish(api, kind="shares")
     assert 'data-leadlock-surface="share"' in share["script_tag"]
-    assert ok(await api.http.get("/v1/demos")) == {"doors": [door], "nextCursor": "shop"}
+    assert ok(await api.http.get("/v1/demos")) == {"doors": [link], "nextCursor": "shop"}
     assert ok(await api.http.get("/v1/demos?after=shop"))["nextCursor"] is None
     assert (await publish(api))["allowed_origins"] == []
 
@@ -36,7 +36,7 @@ async def test_a_demo_is_saved_read_listed_and_deleted(start_api):
 
 
 async def test_a_slug_belongs_to_one_project_and_bad_settings_name_their_field(api):
-    door = await publish(api)
+    link = await publish(api)
     other = await api.new_project()
     await publish(api, "theirs", headers=other)
     for kind in ("demos", "shares"):
@@ -56,13 +56,13 @@ async def test_a_slug_belongs_to_one_project_and_bad_settings_name_their_field(a
         ("demos/a%22b", {}, 400, "slug"),
     ]:
         assert named in refused(await api.http.put(f"/v1/{path}", json={"agent": "shop"} | fields), status)
-    assert ok(await api.http.get("/v1/demos/shop", headers=reader)) == door
+    assert ok(await api.http.get("/v1/demos/shop", headers=reader)) == link
 
 
 async def test_origins_are_checked_at_the_handshake_even_without_the_database(api, visit, monkeypatch):
-    async def opens(door, origin):
+    async def opens(link, origin):
         try:
-            return bool(await visit(door, origin))
+            return bool(await visit(link, origin))
         except InvalidStatus as refusal:
             return {403: False}[refusal.response.status_code]
 

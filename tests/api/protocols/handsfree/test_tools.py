@@ -4,7 +4,7 @@ import json
 import pytest
 
 from antiphon.api.protocols.handsfree import host_tools
-from antiphon.bench.scripted_llm import Call
+from antiphon.bench.scripted_llm import CallTool
 from antiphon.control.configs.agent_config import AgentConfig
 from antiphon.control.limits import Limits
 from tests.api.protocols.handsfree.client import encode_tools, publish
@@ -90,12 +90,14 @@ def test_a_broken_value_means_no_host_tools(query):
 
 async def test_host_tools_and_page_actions_make_their_round_trips(serve, call, llm):
     api = await serve()
-    door = await publish(api, config={"tools": [own_tool("refund")]})
+    link = await publish(api, config={"tools": [own_tool("refund")]})
     names = ["cart", "nothing", "throws", "huge"]
     query = f"host_tools={encode_tools([declare(name) for name in [*names, 'slow', 'end_call']])}"
-    visitor = await call(door, {"current_page": "/shoes", "count": 3}, query=query)
-    llm.script(*(Call(name, {}, name) for name in names), Call("web_scroll", {"direction": "down"}, "scroll"))
-    llm.script(answered := asyncio.Event(), Call("slow", {}, "slow"))
+    visitor = await call(link, {"current_page": "/shoes", "count": 3}, query=query)
+    llm.script(
+        *(CallTool(name, {}, name) for name in names), CallTool("web_scroll", {"direction": "down"}, "scroll")
+    )
+    llm.script(answered := asyncio.Event(), CallTool("slow", {}, "slow"))
     await ask(visitor)
     while len(visitor.of("function_call")) < 5:
         await visitor.next("function_call")
@@ -132,9 +134,9 @@ async def test_only_listed_server_tools_are_offered(serve_tools, call, llm, shop
     ]
     config = {"tools": [own_tool("track", hook), own_tool("refund", hook)], "mcpServers": servers}
     listed = ["track", "shop" if shown else "shop_find_order"]
-    door = await publish(api, config=config, tools=listed, show_tool_results=shown)
-    visitor = await call(door, query="page_actions=0")
-    llm.script(Call("track", {}), Call("shop_find_order", {"order": "A-17"}), Call("refund", {}))
+    link = await publish(api, config=config, tools=listed, show_tool_results=shown)
+    visitor = await call(link, query="page_actions=0")
+    llm.script(CallTool("track", {}), CallTool("shop_find_order", {"order": "A-17"}), CallTool("refund", {}))
     llm.script("Shipped.")
     await ask(visitor)
     await visitor.next("audio")
@@ -153,7 +155,7 @@ async def test_the_agent_hangs_up_after_its_goodbye_and_a_failed_turn_ends_nothi
     llm.script(400, {"error": {"message": "No."}})
     await ask(visitor)
     assert (await visitor.next("error"))["code"] == "turn_failed"
-    llm.script("Bye.", Call("end_call", {}))
+    llm.script("Bye.", CallTool("end_call", {}))
     llm.script()
     await ask(visitor)
     assert (await visitor.next("session_end"))["reason"] == "ai_requested"

@@ -1,9 +1,9 @@
 """An agent that looks orders up, and an LLM that uses its tool."""
 
-from antiphon.bench.scripted_llm import Call
+from antiphon.bench.scripted_llm import CallTool
 from tests.conversation.support import tool_results
 
-LOOKUP = Call("lookup_order", {"orderId": "A-17"}, "call")
+LOOKUP = CallTool("lookup_order", {"orderId": "A-17"}, "call")
 
 
 def order_agent(execution):

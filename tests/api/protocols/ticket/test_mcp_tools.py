@@ -9,7 +9,7 @@ from mcp.server.mcpserver.exceptions import ToolError
 from mcp.types import ToolAnnotations
 from starlette.responses import JSONResponse, RedirectResponse, Response
 
-from antiphon.bench.scripted_llm import Call
+from antiphon.bench.scripted_llm import CallTool
 from tests.conversation.support import tool_results
 from tests.support import until
 
@@ -72,7 +72,7 @@ def dial_agent(serve_tools, dial, shop):
 
 
 async def find(client, llm, order):
-    llm.script(Call("shop_find_order", {"order": order}, "call"))
+    llm.script(CallTool("shop_find_order", {"order": order}, "call"))
     llm.script("...")
     await client.ask()
     return tool_results(llm.requests[-1])["call"]

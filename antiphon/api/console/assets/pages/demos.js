@@ -12,7 +12,7 @@ const KINDS = [
 async function every(route, kind) {
   const found = [];
   for (let after = ""; after !== null;) {
-    const page = await server.get(`${route}/doors/${kind}?after=${after}`);
+    const page = await server.get(`${route}/public-links/${kind}?after=${after}`);
     found.push(...page.doors);
     after = page.nextCursor;
   }
@@ -26,7 +26,7 @@ export async function demos({ route, link, refresh }) {
   ]);
   const published = agents.filter(({ version }) => version).map(({ id }) => id);
   const all = byKind.flat();
-  const routeOf = ({ kind, slug }) => route + path`/doors/${kind}/${slug}`;
+  const routeOf = ({ kind, slug }) => route + path`/public-links/${kind}/${slug}`;
 
   async function edit(existing) {
     const demo = structuredClone(existing) ?? { kind: "demo", agent: published[0], look: { captions: true } };
