@@ -1,7 +1,7 @@
 """Running coroutines side by side.
 
 An anyio task group cancels differently from asyncio: every `await` in a cancelled task raises again. Clean-up
-that must wait for something belongs outside these functions, or inside `anyio.CancelScope(shield=True)`.
+that must wait for something belongs outside these functions, as does a step that must not be cancelled.
 """
 
 import asyncio
@@ -30,18 +30,30 @@ async def all_of(*works: Awaitable[object]) -> None:
 
 async def _run(works: tuple[Awaitable[Result], ...], wanted: int) -> list[Result]:
     results: list[Result] = []
+    started: list[asyncio.Task[Any] | None] = []
+    enough = asyncio.Event()
 
     async def collect(work: Awaitable[Result]) -> None:
+        started.append(asyncio.current_task())
         results.append(await work)
         if len(results) == wanted:
-            group.cancel_scope.cancel()
+            enough.set()
 
     try:
         async with anyio.create_task_group() as group:
             for work in works:
                 group.start_soon(collect, work)
+            try:
+                await enough.wait()
+            finally:
+                # anyio spares a task whose input has just arrived. On uvloop that can be so in every pass
+                # of the loop, and a client that kept sending would never be stopped.
+                for task in filter(None, started):
+                    task.cancel()
     except ExceptionGroup as errors:
         raise first_error(errors) from None
+    if len(results) < wanted:  # something else cancelled one of them
+        raise asyncio.CancelledError
     return results
 
 

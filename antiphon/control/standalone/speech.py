@@ -4,7 +4,7 @@ import asyncio
 import contextlib
 import time
 import uuid
-from collections.abc import AsyncGenerator, Awaitable, Callable
+from collections.abc import AsyncGenerator, AsyncIterator, Awaitable, Callable
 from importlib.metadata import version
 from typing import Annotated, Literal
 
@@ -26,7 +26,6 @@ from antiphon.errors import InvalidInput
 from antiphon.models.catalog import Voice
 from antiphon.models.text.keyterms import with_keyterms
 from antiphon.models.text.narration import Narration
-from antiphon.tasks import first_of
 
 BYTES_PER_SECOND = 2 * audio.SPEAK_RATE
 _RELEASE = version("antiphon")  # a later one may say the same text better
@@ -92,15 +91,14 @@ async def transcribe(
             InputMeter(services, project_id).add(recording.seconds)
 
 
-async def run_as_session(
-    services: Services,
-    caller: Caller,
-    subject: str,
-    origin: str,
-    work: Callable[[], Awaitable[None]],
-    active_at: Callable[[], float],
-) -> None:
-    """Run a client's long-lived stream under a call's quotas and time limits. Raises CallEnded if stopped."""
+@contextlib.asynccontextmanager
+async def held_session(
+    services: Services, caller: Caller, subject: str, origin: str, active_at: Callable[[], float]
+) -> AsyncIterator[Callable[[], Awaitable[None]]]:
+    """Hold a client's long-lived stream to a call's quotas and time limits.
+
+    Gives a function that waits until the stream must stop, and then raises CallEnded.
+    """
     limits, session_id = services.limits, str(uuid.uuid4())
     messages = {
         EndReason.IDLE: f"The client sent and read nothing for {limits.idle_seconds:g} s.",
@@ -119,7 +117,7 @@ async def run_as_session(
     idle = timer(EndReason.IDLE, lambda: active_at() + limits.idle_seconds)
     async with services.calls.hold(session_id) as stopped:
         with idle, timer(EndReason.EXPIRED, lambda: expires_at):
-            await first_of(work(), until_stopped())
+            yield until_stopped
 
 
 async def stream(services: Services, project_id: str, voice: Voice, text: str) -> AsyncGenerator[bytes, None]:

@@ -6,7 +6,6 @@ import time
 from collections.abc import Awaitable, Callable
 from typing import Any
 
-import anyio
 import grpc
 from google.protobuf.message import DecodeError
 from grpc import StatusCode
@@ -64,8 +63,7 @@ class Rpc:
 
     async def accept(self) -> None:
         """Send the headers. A first write would, but if it were cancelled gRPC could not send the status."""
-        with anyio.CancelScope(shield=True):
-            await self._wait_for_client(self._context.send_initial_metadata(()))
+        await self._wait_for_client(self._context.send_initial_metadata(()))
 
     async def read(self) -> Any:
         """The next message after the config, or None once the client has closed its side."""

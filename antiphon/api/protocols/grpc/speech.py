@@ -10,13 +10,13 @@ from antiphon.audio import LISTEN_RATE
 from antiphon.control.configs.agent_config import Stt
 from antiphon.control.configs.model_names import loaded_model, loaded_voice
 from antiphon.control.shapes import parse
-from antiphon.control.standalone.speech import InputMeter, MeteredNarration, run_as_session
+from antiphon.control.standalone.speech import InputMeter, MeteredNarration, held_session
 from antiphon.engine.ipc.client import Listening
 from antiphon.engine.transcripts import SttOptions
 from antiphon.errors import InvalidInput
 from antiphon.models.catalog import Voice
 from antiphon.models.text.keyterms import with_keyterms
-from antiphon.tasks import all_of
+from antiphon.tasks import all_of, first_of
 
 UTTERANCES_AHEAD = 4  # committed and not yet transcribed
 AUDIO_MESSAGE_BYTES = 48_000
@@ -38,11 +38,11 @@ async def synthesize(rpc: Rpc) -> None:
 
 
 async def _as_session(rpc: Rpc, subject: str, work: Callable[[], Awaitable[None]]) -> None:
-    async def accepted() -> None:
+    async with held_session(
+        rpc.services, rpc.caller, subject, ORIGIN, lambda: rpc.active_at
+    ) as until_stopped:
         await rpc.accept()
-        await work()
-
-    await run_as_session(rpc.services, rpc.caller, subject, ORIGIN, accepted, lambda: rpc.active_at)
+        await first_of(work(), until_stopped())
 
 
 class _Transcription:
