@@ -3,6 +3,7 @@
 import asyncio
 import contextlib
 import logging
+import time
 import zlib
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
@@ -78,9 +79,14 @@ class Store:
         connect: Callable[[], contextlib.AbstractContextManager[Connection]],
         work: Callable[[Connection], Result],
     ) -> Result:
+        deadline = time.monotonic() + self._timeout
+
         def attempt() -> Result:
             with connect() as db:
-                return work(db)
+                result = work(db)
+                if time.monotonic() > deadline:  # the caller takes it to have failed, and may repeat it
+                    raise TimeoutError
+                return result
 
         def run() -> Result:
             try:

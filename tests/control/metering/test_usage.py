@@ -1,8 +1,10 @@
+import threading
 import time
 
 from antiphon.control.limits import DAY_SECONDS
 from antiphon.control.store import usage
 from tests.api.support import ok, on_both_databases
+from tests.support import until
 
 
 @on_both_databases
@@ -26,3 +28,21 @@ async def test_workers_add_up_by_project_and_day(start_api):
     }
     assert ok(await here.admin.get("/v1/admin/projects/default/usage")) == days
     assert ok(await here.http.get("/v1/usage", headers=other)) == []
+
+
+@on_both_databases
+async def test_a_save_that_the_database_finishes_too_late_is_not_counted_twice(start_api, monkeypatch):
+    meter = (await start_api(limits={"store_timeout_seconds": 1})).services.usage
+    add, resumed, saves = usage.add, threading.Event(), []
+
+    def stall(db, totals):
+        add(db, totals)
+        saves.append(totals)
+        resumed.wait()
+
+    monkeypatch.setattr(usage, "add", stall)
+    meter.add("default", turns=1)
+    await meter.flush()
+    resumed.set()
+    await until(lambda: len(saves) > 1)
+    assert sum(day.turns for day in await meter.daily("default")) == 1
