@@ -62,10 +62,7 @@ class ToolResult(Struct):
 
 
 class Update(Struct):
-    """Change what is given, from the next turn on. The history cannot change during a turn.
-
-    Automatic turns keep the `max_utterance_seconds` that the agent had when they were switched on.
-    """
+    """Change what is given, from the next turn on. The history cannot change during a turn."""
 
     agent: Agent | None = None
     turn_mode: TurnMode | None = None

@@ -119,6 +119,7 @@ class HandsFree:
         for move in moves:
             match move:
                 case Move.LISTEN:
+                    taker.max_seconds = conversation.agent.max_utterance_seconds
                     self._utterance.begin(taker.utterance_start, conversation.agent)
                     self._retracted_words = "" if self._held is None else self._answered
                     self._committed = taker.utterance_start
@@ -175,6 +176,8 @@ class HandsFree:
         self._make(self._taker.transcribed(self._words, self._conversation.agent_busy))
 
     def _reply(self) -> None:
+        if self._conversation.agent_busy:  # with a typed turn that came while the caller spoke
+            self._make([Move.INTERRUPT])
         self._answered = f"{self._retracted_words} {self._words}".strip()
         self._held, self._tools_may_run, self._replied_at = [], asyncio.Event(), self._clock()
         self._conversation.reply_to(self._answered or RESUME_PROMPT, None, self._tools_may_run)

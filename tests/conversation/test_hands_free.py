@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import dataclasses
 
 import numpy as np
 import pytest
@@ -214,3 +215,25 @@ async def test_a_one_word_answer_is_heard_as_that_word(enter, speech_dir, name, 
     room, file = enter(), speech_dir / "short" / f"{name}.wav"
     await room.say(recordings.read(file), before)
     assert room.lines == [normalise(support.transcripts(speech_dir / "short")[file])]
+
+
+async def test_a_new_limit_on_utterances_holds_from_the_next_one(enter):
+    room = enter()
+    agent = dataclasses.replace(room.caller.call.agent, max_utterance_seconds=2)
+    await room.caller.send(commands.Update(agent=agent))
+    await room.say(np.tile(trimmed(say(ASK)), 4))
+    seconds = [event.seconds for event in room.all(events.SpeechCommitted)]
+    assert sum(seconds) > 4 and max(seconds) < 3.5  # the limit, and the longest wait for a gap
+
+
+async def test_speech_that_ends_during_the_reply_to_a_typed_turn_stops_its_playback(enter, llm):
+    llm.script(MONTHS)
+    room = enter()
+    speaking = asyncio.create_task(room.say(say(ASK)))
+    await asyncio.sleep(0.8)
+    await room.caller.say("Hello.")
+    typed = room.caller.call.turn_id
+    await speaking
+    assert [event.turn for event in room.all(events.Interrupted)] == [typed]
+    assert room.lines == ["hello", "list every month of the year"]
+    assert "December" not in str(history(llm))

@@ -90,8 +90,8 @@ class TurnTaker:
     def __init__(self, pacing: Pacing, max_seconds: float) -> None:
         self.now = 0
         self.utterance_start = 0  # including the audio that is kept before its speech
+        self.max_seconds = max_seconds  # of an utterance; it may be changed as one begins
         self._pacing = pacing
-        self._max_utterance_ms = round(max_seconds / WINDOW_SECONDS) * WINDOW_MS
         self._state: State = Idle()
         self._onset: _Onset | None = None  # only while not `listening`
         self._speech_ended_at = self._utterance_ended_at = 0  # of the last utterance that ended
@@ -185,6 +185,10 @@ class TurnTaker:
     @property
     def _utterance_ms(self) -> int:
         return ((self.now if self.listening else self._utterance_ended_at) - self.utterance_start) * WINDOW_MS
+
+    @property
+    def _max_utterance_ms(self) -> int:
+        return round(self.max_seconds / WINDOW_SECONDS) * WINDOW_MS
 
     @property
     def _too_long(self) -> bool:
