@@ -1,6 +1,8 @@
 """What every HTTP request passes through: the rate limit, the body limit and the shape of errors."""
 
 import asyncio
+import time
+from collections import OrderedDict
 from collections.abc import Mapping
 
 from limits import RateLimitItemPerMinute
@@ -42,13 +44,32 @@ def error_response(
     return response
 
 
+class RequestCounts(MemoryStorage):
+    """The library's storage keeps any number of addresses, and a thread scans them all up to every 10 ms.
+
+    Here a count expires when it is next read, and the oldest makes room for a new one.
+    """
+
+    def __init__(self, max_addresses: int = 100_000) -> None:
+        super().__init__()
+        self._max_addresses = max_addresses
+        self.expirations = OrderedDict()  # a dict is slow to find its first key after many removals
+
+    def incr(self, key: str, expiry: float, amount: int = 1) -> int:
+        if not self.get(key):
+            if len(self.expirations) >= self._max_addresses:
+                self.clear(next(iter(self.expirations)))
+            self.expirations[key] = time.time() + expiry
+        self.storage[key] += amount
+        return self.storage[key]
+
+
 class RequestGuard:
     def __init__(self, app: ASGIApp, settings: ApiSettings) -> None:
         self._app = app
         self._limits = settings.limits
         self._rate = RateLimitItemPerMinute(settings.http_rate_limit)
-        # Not the asyncio storage, which would scan every address on the event loop after each request.
-        self._limiter = FixedWindowRateLimiter(MemoryStorage())
+        self._limiter = FixedWindowRateLimiter(RequestCounts())
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] == "websocket" and scope["app"].state.services.draining:

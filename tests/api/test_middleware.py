@@ -1,6 +1,7 @@
 import asyncio
 import json
 
+from antiphon.api.middleware import RequestCounts
 from antiphon.control.configs import agents
 from tests.api.support import API_KEY, CONFIG, ok, refused
 
@@ -62,3 +63,13 @@ async def test_a_bug_shows_and_logs_nothing_of_the_request(api, monkeypatch, cap
     monkeypatch.setattr(agents, "resolve", fail)
     assert refused(await api.http.post(VALIDATE, json=CONFIG), 500) == "Internal error."
     assert "KeyError" in caplog.text and CONFIG["instructions"] not in caplog.text
+
+
+def test_request_counts_are_bounded_expire_and_need_no_thread():
+    counts = RequestCounts(max_addresses=2)
+    counts.timer.join()  # the library starts one when it is made
+    first_timer = counts.timer
+    assert [counts.incr(address, 60) for address in "abab"] == [1, 1, 2, 2]
+    assert [counts.incr(address, 60) for address in "cba"] == [1, 3, 1]
+    assert [counts.incr("expired", -1) for _ in range(3)] == [1, 1, 1]
+    assert len(counts.storage) <= 2 and not counts.locks and counts.timer is first_timer
