@@ -7,7 +7,8 @@ from fastapi.exceptions import RequestValidationError
 from starlette.exceptions import HTTPException
 
 from antiphon.api import console, mcp, openapi, web
-from antiphon.api.middleware import RequestGuard, error_response
+from antiphon.api.errors import error_response
+from antiphon.api.middleware import RequestGuard
 from antiphon.api.protocols import openai_audio
 from antiphon.api.protocols.handsfree import routes as handsfree
 from antiphon.api.protocols.ticket import routes as ticket

@@ -3,45 +3,25 @@
 import asyncio
 import time
 from collections import OrderedDict
-from collections.abc import Mapping
 
 from limits import RateLimitItemPerMinute
 from limits.storage import MemoryStorage
 from limits.strategies import FixedWindowRateLimiter
 from starlette.datastructures import Headers
 from starlette.requests import ClientDisconnect
-from starlette.responses import JSONResponse
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from antiphon.api import openai_errors
-from antiphon.control.errors import TooLarge, log_unexpected, status_of
-from antiphon.control.limits import Limits
-from antiphon.control.metering import metrics
+from antiphon.api.errors import error_response, status_of
+from antiphon.control.errors import TooLarge, log_unexpected
 from antiphon.control.services import DRAINING
 from antiphon.control.settings import ApiSettings
-from antiphon.engine.ipc.messages import BUSY
 from antiphon.errors import AntiphonError, InvalidInput, Overloaded
 
 # Probes and static files.
 UNLIMITED_PATHS = ("/healthz", "/readyz", "/metrics", "/web/", "/console/assets/", "/v1/leadlock-voice.js")
 UPLOAD_PATH = "/v1/audio/transcriptions"
 
-_RETRY_REASONS = {429: "limit", 503: "unavailable"}  # as the metric of refusals labels them
 _DEFAULT_HEADERS = ((b"cache-control", b"no-store"), (b"x-content-type-options", b"nosniff"))
-
-
-def error_response(
-    path: str, status: int, message: str, limits: Limits, headers: Mapping[str, str] | None = None
-) -> JSONResponse:
-    error = openai_errors.describe(status, message) if path.startswith(openai_errors.PATHS) else message
-    response = JSONResponse({"error": error}, status, headers)
-    if status in _RETRY_REASONS:
-        if path != "/readyz":
-            metrics.REFUSALS.labels("load" if message == BUSY else _RETRY_REASONS[status]).inc()
-        response.headers["Retry-After"] = str(limits.retry_after_seconds)
-    elif status == 401:
-        response.headers["WWW-Authenticate"] = "Bearer"
-    return response
 
 
 class RequestCounts(MemoryStorage):

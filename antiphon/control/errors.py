@@ -1,8 +1,8 @@
-"""Refusals that only the API makes, and the HTTP status of every failure."""
+"""Refusals that depend on who is calling, and the logging of errors that nobody expected."""
 
 import logging
 
-from antiphon.errors import AntiphonError, InvalidInput, Overloaded, Unavailable, place_of
+from antiphon.errors import AntiphonError, place_of
 
 log = logging.getLogger(__name__)
 
@@ -25,22 +25,6 @@ class Conflict(AntiphonError):
 
 class TooLarge(AntiphonError):
     """The request body is over the limit."""
-
-
-_STATUSES = {
-    InvalidInput: 400,
-    Unauthorized: 401,
-    Forbidden: 403,
-    NotFound: 404,
-    Conflict: 409,
-    TooLarge: 413,
-    Overloaded: 429,
-    Unavailable: 503,
-}
-
-
-def status_of(error: AntiphonError) -> int:
-    return next((status for kind, status in _STATUSES.items() if isinstance(error, kind)), 500)
 
 
 def log_unexpected(error: BaseException) -> None:

@@ -71,6 +71,11 @@ class Services:
             raise Unavailable(DRAINING)
         self.require_engine()
 
+    async def probe(self) -> None:
+        """Raises Unavailable unless the worker could serve a new session, which takes the database too."""
+        self.require_ready()
+        await self.store.ping()
+
     def require_engine(self) -> None:
         if not self.engine.ready:
             raise Unavailable("The speech engine is not running. Try again shortly.")

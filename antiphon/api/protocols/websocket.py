@@ -7,17 +7,18 @@ from typing import Any, TypeAlias
 import msgspec
 from starlette.websockets import WebSocket, WebSocketDisconnect
 
+from antiphon.api.errors import status_of
 from antiphon.api.state import services_of
 from antiphon.control.calls.playground import ToolTrace, TurnTrace
-from antiphon.control.calls.runner import FAREWELL_SECONDS, Connection, InternalError
-from antiphon.control.errors import TooLarge
+from antiphon.control.calls.runner import FAREWELL_SECONDS, Connection
 from antiphon.conversation import events
 from antiphon.conversation.endings import CallEnded, EndReason
-from antiphon.errors import AntiphonError, Overloaded, Unavailable
+from antiphon.errors import AntiphonError
 
 Json: TypeAlias = dict[str, Any]  # bytes in it go out as base64
 
 NORMAL, REFUSED, TOO_LARGE, UNAVAILABLE, TRY_LATER = 1000, 1008, 1009, 1011, 1013
+_CLOSE_CODES = {413: TOO_LARGE, 429: UNAVAILABLE, 500: UNAVAILABLE, 503: UNAVAILABLE}  # by HTTP status
 _REASON_BYTES = 123  # what a close frame can hold
 GONE = (WebSocketDisconnect, RuntimeError)  # the latter when the server itself has closed the socket
 _METRIC_NAMES = {
@@ -39,16 +40,8 @@ class SocketConnection(Connection):
         """A protocol passes on the events that it does not know, so the playground's traces work on each."""
         match event:
             case ToolTrace(request=request):
-                call = {"id": request.id, "name": request.name, "args": request.arguments}
-                return [
-                    {
-                        "type": "tool_trace",
-                        "turn": event.turn,
-                        **call,
-                        "mocked": event.mocked,
-                        **event.outcome,
-                    }
-                ]
+                call = {"id": request.id, "name": request.name, "args": request.arguments, **event.outcome}
+                return [{"type": "tool_trace", "turn": event.turn, "mocked": event.mocked, **call}]
             case TurnTrace():
                 return [{"type": "turn_trace", "turn": event.turn, "metrics": metrics_of(event.metrics)}]
         return []
@@ -76,9 +69,7 @@ async def close_socket(socket: WebSocket, last: Json | None, code: int, reason: 
 def close_code(cause: AntiphonError) -> int:
     if isinstance(cause, CallEnded):
         return cause.reason.close_code
-    if isinstance(cause, TooLarge):
-        return TOO_LARGE
-    return UNAVAILABLE if isinstance(cause, Unavailable | Overloaded | InternalError) else REFUSED
+    return _CLOSE_CODES.get(status_of(cause), REFUSED)
 
 
 def metrics_of(metrics: events.Metrics) -> dict[str, float]:

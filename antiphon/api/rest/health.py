@@ -18,8 +18,7 @@ async def health() -> Ok:
 @router.get("/readyz")
 async def readiness(services: Worker) -> Ok:
     """The models are loaded, the database answers and the server is not shutting down."""
-    services.require_ready()
-    await services.store.ping()
+    await services.probe()
     return Ok()
 
 

@@ -22,10 +22,6 @@ from antiphon.tasks import first_of
 FAREWELL_SECONDS = 10  # for a client to take the events that are still queued when its call ends
 
 
-class InternalError(AntiphonError):
-    """Stands in for an unexpected error, whose own message could quote a caller's data."""
-
-
 class Connection:
     """One client of a protocol: its authentication, and a serializer between its wire and a call."""
 
@@ -65,8 +61,8 @@ async def run(connection: Connection) -> None:
         except Exception as error:
             cause = error
         if not isinstance(cause, AntiphonError):
-            log_unexpected(cause)
-            cause = InternalError("The call failed inside the server.")
+            log_unexpected(cause)  # its own message could quote a caller's data, so it is not passed on
+            cause = AntiphonError("The call failed inside the server.")
         await connection.close(cause)
 
 

@@ -12,9 +12,8 @@ from antiphon.engine.streams.segments import SUSTAIN
 
 KEPT_WINDOWS = TURN_SAMPLES // VAD_WINDOW  # before the last scored one, for the end-of-turn model
 _WINDOW_BYTES = 2 * VAD_WINDOW
-_CONTEXT_WINDOWS = max(
-    MATCH_WINDOWS, SPOTTER_SAMPLES // VAD_WINDOW + 1
-)  # what echo matching and the spotter look back on
+# What echo matching and the spotter look back on.
+_CONTEXT_WINDOWS = max(MATCH_WINDOWS, SPOTTER_SAMPLES // VAD_WINDOW + 1)
 
 
 class InputAudio:

@@ -18,9 +18,7 @@ WINDOW_MS = 1000 * VAD_WINDOW // LISTEN_RATE
 SPOTTER = Path(__file__).with_name("spotter.npz")
 HOP = VAD_WINDOW // 2  # samples from one frame of the spectrogram to the next
 DILATIONS = (1, 2, 3, 5)  # of the spotter's convolutions, which each have three taps
-SPOTTER_SAMPLES = VAD_WINDOW + HOP * (
-    1 + 2 * sum(DILATIONS)
-)  # samples that the spotter needs to score one window
+SPOTTER_SAMPLES = VAD_WINDOW + HOP * (1 + 2 * sum(DILATIONS))  # that it needs to score one window
 
 _HANN = np.hanning(VAD_WINDOW).astype(np.float32)
 _FFT_SIZE = 2 * VAD_WINDOW  # padded, so that the autocorrelation does not wrap round

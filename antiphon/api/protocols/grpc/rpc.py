@@ -10,7 +10,8 @@ import grpc
 from google.protobuf.message import DecodeError
 from grpc import StatusCode
 
-from antiphon.control.errors import log_unexpected, status_of
+from antiphon.api.errors import status_of
+from antiphon.control.errors import log_unexpected
 from antiphon.control.services import Services
 from antiphon.control.tenancy.access import Caller, Scope, authenticate
 from antiphon.conversation.endings import CallEnded, EndReason

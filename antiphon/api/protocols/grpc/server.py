@@ -14,7 +14,6 @@ from antiphon.api.protocols.grpc import speech
 from antiphon.api.protocols.grpc.converse import converse
 from antiphon.api.protocols.grpc.messages import SERVICE, pb
 from antiphon.api.protocols.grpc.rpc import handler
-from antiphon.api.rest.health import readiness
 from antiphon.control.services import Services
 from antiphon.control.settings import ApiSettings
 from antiphon.errors import AntiphonError, InvalidInput, Unavailable
@@ -103,7 +102,7 @@ class _Health(health.aio.HealthServicer):
     async def refresh(self) -> None:
         status = health_pb2.HealthCheckResponse.NOT_SERVING
         with contextlib.suppress(AntiphonError):
-            await readiness(self._services)
+            await self._services.probe()
             status = health_pb2.HealthCheckResponse.SERVING
         for name in ("", SERVICE.full_name):
             await self.set(name, status)

@@ -10,9 +10,9 @@ from starlette.responses import StreamingResponse
 from starlette.types import Message, Receive, Scope, Send
 
 from antiphon.api import openai_errors
+from antiphon.api.errors import status_of
 from antiphon.api.rest.speech import while_connected
 from antiphon.api.state import services_of
-from antiphon.control.errors import status_of
 from antiphon.errors import AntiphonError
 from antiphon.tasks import all_of
 
