@@ -6,13 +6,15 @@ from fastapi import FastAPI, Request, Response
 from fastapi.exceptions import RequestValidationError
 from starlette.exceptions import HTTPException
 
-from antiphon.api import console, mcp, openapi, web
+from antiphon.api import console, openapi
 from antiphon.api.errors import error_response
+from antiphon.api.mcp import endpoint as mcp
 from antiphon.api.middleware import RequestGuard
-from antiphon.api.protocols import openai_audio
 from antiphon.api.protocols.handsfree import routes as handsfree
+from antiphon.api.protocols.openai_audio import routes as openai_audio
 from antiphon.api.protocols.ticket import routes as ticket
 from antiphon.api.rest import admin, agents, health, project, sessions, speech
+from antiphon.api.web import routes as web
 from antiphon.control.services import Services
 
 ROUTERS = (

@@ -8,5 +8,3 @@ router = APIRouter(include_in_schema=False)
 router.include_router(page.router)
 for part in (sign_in, people, projects, agents, demos, playground, engine_feed):
     router.include_router(part.router, prefix="/console/api")
-
-__all__ = ["router"]

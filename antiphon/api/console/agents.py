@@ -5,7 +5,7 @@ from typing import Annotated, Any
 from fastapi import APIRouter, Depends, Path
 
 from antiphon.api.console.viewers import Member
-from antiphon.api.rest.inputs import Worker, body
+from antiphon.api.rest.inputs import Body, Worker
 from antiphon.control.configs.agents import AgentVersion, SavedAgent
 from antiphon.control.console import editing
 from antiphon.control.console.editing import AgentEditor, Change, Edit, Version
@@ -43,23 +43,21 @@ async def read_version(editor: Editor, version: VersionInPath) -> SavedAgent:
 
 
 @router.put("/agents/{id}/draft")
-async def save_draft(editor: Editor, edit: Annotated[Edit, body(Edit)]) -> dict[str, str]:
+async def save_draft(editor: Editor, edit: Body[Edit]) -> dict[str, str]:
     return {"revision": await editor.save_draft(edit)}
 
 
 @router.delete("/agents/{id}/draft")
-async def discard_draft(editor: Editor, change: Annotated[Change, body(Change)]) -> Ok:
+async def discard_draft(editor: Editor, change: Body[Change]) -> Ok:
     await editor.discard_draft(change)
     return Ok()
 
 
 @router.post("/agents/{id}/versions")
-async def publish(editor: Editor, edit: Annotated[Edit, body(Edit)]) -> AgentVersion:
+async def publish(editor: Editor, edit: Body[Edit]) -> AgentVersion:
     return await editor.publish(edit)
 
 
 @router.post("/agents/{id}/versions/{version}/restore")
-async def restore(
-    editor: Editor, version: VersionInPath, change: Annotated[Change, body(Change)]
-) -> AgentVersion:
+async def restore(editor: Editor, version: VersionInPath, change: Body[Change]) -> AgentVersion:
     return await editor.restore(version, change)

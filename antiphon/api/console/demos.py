@@ -1,11 +1,9 @@
 """A project's demos and shares."""
 
-from typing import Annotated
-
 from fastapi import APIRouter
 
 from antiphon.api.console.viewers import Member
-from antiphon.api.rest.inputs import Worker, body
+from antiphon.api.rest.inputs import Body, Worker
 from antiphon.control.calls import public_links
 from antiphon.control.calls.public_links import Demo, Kind, PublicLink, PublicLinkPage, Share
 from antiphon.control.shapes import Ok
@@ -19,16 +17,12 @@ async def page(services: Worker, caller: Member, kind: Kind, after: str = "") ->
 
 
 @router.put("/demo/{slug}")
-async def save_demo(
-    services: Worker, caller: Member, slug: str, demo: Annotated[Demo, body(Demo)]
-) -> PublicLink:
+async def save_demo(services: Worker, caller: Member, slug: str, demo: Body[Demo]) -> PublicLink:
     return await public_links.save(services, caller, "demo", slug, demo)
 
 
 @router.put("/share/{slug}")
-async def save_share(
-    services: Worker, caller: Member, slug: str, share: Annotated[Share, body(Share)]
-) -> PublicLink:
+async def save_share(services: Worker, caller: Member, slug: str, share: Body[Share]) -> PublicLink:
     return await public_links.save(services, caller, "share", slug, share)
 
 

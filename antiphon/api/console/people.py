@@ -1,11 +1,11 @@
 """For super admins: members and invitations, access requests, sign-in links and the audit log."""
 
-from typing import Annotated, Any
+from typing import Any
 
 from fastapi import APIRouter
 
 from antiphon.api.console.viewers import SuperAdmin
-from antiphon.api.rest.inputs import Id, body
+from antiphon.api.rest.inputs import Body, Id
 from antiphon.control.console import people
 from antiphon.control.console.people import Invitation, NewLink, Role
 from antiphon.control.shapes import LARGEST_INTEGER, Ok
@@ -20,13 +20,13 @@ async def overview(admin: SuperAdmin) -> dict[str, Any]:
 
 
 @router.post("/members")
-async def invite(admin: SuperAdmin, invitation: Annotated[Invitation, body(Invitation)]) -> Ok:
+async def invite(admin: SuperAdmin, invitation: Body[Invitation]) -> Ok:
     await people.invite(admin, invitation)
     return Ok()
 
 
 @router.put("/members/{id}")
-async def change_role(admin: SuperAdmin, id: Id, role: Annotated[Role, body(Role)]) -> Ok:
+async def change_role(admin: SuperAdmin, id: Id, role: Body[Role]) -> Ok:
     await people.change_role(admin, id, role)
     return Ok()
 
@@ -44,7 +44,7 @@ async def decline_request(admin: SuperAdmin, id: Id) -> Ok:
 
 
 @router.post("/links")
-async def create_link(admin: SuperAdmin, link: Annotated[NewLink, body(NewLink)]) -> Link:
+async def create_link(admin: SuperAdmin, link: Body[NewLink]) -> Link:
     return await admin.new_link(await admin.project_id(link.project))
 
 

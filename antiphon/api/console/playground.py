@@ -1,7 +1,6 @@
 """The playground's tickets and its hands-free socket, and speech for the listening room."""
 
 import asyncio
-from typing import Annotated
 
 from fastapi import APIRouter, Request, Response, WebSocket
 
@@ -9,7 +8,7 @@ from antiphon.api.console.viewers import Member, signed_in
 from antiphon.api.protocols.handsfree import frames
 from antiphon.api.protocols.handsfree.connection import FrameConnection
 from antiphon.api.protocols.websocket import REFUSED
-from antiphon.api.rest.inputs import Id, Worker, body
+from antiphon.api.rest.inputs import Body, Id, Worker
 from antiphon.api.rest.speech import create_speech
 from antiphon.control.calls import playground, runner, sessions
 from antiphon.control.calls.playground import NewTest
@@ -23,9 +22,7 @@ router = APIRouter()
 
 
 @router.post("/projects/{project}/playground")
-async def ticket(
-    services: Worker, caller: Member, test: Annotated[NewTest, body(NewTest)]
-) -> sessions.Ticket:
+async def ticket(services: Worker, caller: Member, test: Body[NewTest]) -> sessions.Ticket:
     return await playground.create_ticket(services, caller, test)
 
 
@@ -36,9 +33,7 @@ async def end(services: Worker, caller: Member, id: Id) -> Ok:
 
 
 @router.post("/projects/{project}/speech")
-async def speak(
-    services: Worker, caller: Member, request: Annotated[SpeechRequest, body(SpeechRequest)], http: Request
-) -> Response:
+async def speak(services: Worker, caller: Member, request: Body[SpeechRequest], http: Request) -> Response:
     return await create_speech(services, caller, request, http)
 
 

@@ -1,11 +1,11 @@
 """Projects: their settings for super admins, and their keys, usage and sessions for members."""
 
-from typing import Annotated, Any
+from typing import Any
 
 from fastapi import APIRouter
 
 from antiphon.api.console.viewers import Member, SuperAdmin
-from antiphon.api.rest.inputs import Id, Worker, body
+from antiphon.api.rest.inputs import Body, Id, Worker
 from antiphon.control.shapes import Ok
 from antiphon.control.tenancy import admin_shapes as shapes
 from antiphon.control.tenancy.access import current_project
@@ -20,9 +20,7 @@ async def list_projects(admin: SuperAdmin) -> list[shapes.ProjectView]:
 
 
 @router.post("")
-async def create(
-    admin: SuperAdmin, request: Annotated[shapes.NewProject, body(shapes.NewProject)]
-) -> shapes.CreatedProject:
+async def create(admin: SuperAdmin, request: Body[shapes.NewProject]) -> shapes.CreatedProject:
     return await admin.create_project(request)
 
 
@@ -35,15 +33,13 @@ async def settings(services: Worker, caller: Member) -> dict[str, Any]:
 
 @router.patch("/{project}")
 async def change(
-    admin: SuperAdmin, caller: Member, request: Annotated[shapes.ProjectChange, body(shapes.ProjectChange)]
+    admin: SuperAdmin, caller: Member, request: Body[shapes.ProjectChange]
 ) -> shapes.ProjectView:
     return await admin.change_project(caller.project.id, request)
 
 
 @router.put("/{project}/credential")
-async def set_credential(
-    admin: SuperAdmin, caller: Member, credential: Annotated[shapes.Credential, body(shapes.Credential)]
-) -> Ok:
+async def set_credential(admin: SuperAdmin, caller: Member, credential: Body[shapes.Credential]) -> Ok:
     await admin.set_credential(caller.project.id, credential)
     return Ok()
 
@@ -65,9 +61,7 @@ async def list_keys(services: Worker, caller: Member) -> list[shapes.KeyDetails]
 
 
 @router.post("/{project}/keys")
-async def issue_key(
-    services: Worker, caller: Member, request: Annotated[shapes.NewKey, body(shapes.NewKey)]
-) -> shapes.IssuedKey:
+async def issue_key(services: Worker, caller: Member, request: Body[shapes.NewKey]) -> shapes.IssuedKey:
     return await Administration.by(caller.actor, services).issue_key(caller.project.id, request)
 
 

@@ -5,7 +5,7 @@ import dataclasses
 import json
 import time
 from collections.abc import AsyncIterator
-from typing import Annotated, Any
+from typing import Any
 from urllib.parse import urlsplit
 
 from fastapi import APIRouter, FastAPI, Request, Response
@@ -13,7 +13,7 @@ from fastapi.responses import RedirectResponse
 
 from antiphon.api.console.oidc import Provider
 from antiphon.api.console.viewers import COOKIE, OwnPage, SignedIn, find_viewer
-from antiphon.api.rest.inputs import body
+from antiphon.api.rest.inputs import Body
 from antiphon.control.console import viewers
 from antiphon.control.console.viewers import AccessRequest, Person
 from antiphon.control.errors import NotFound, Unauthorized
@@ -60,9 +60,7 @@ async def me(services: OwnPage, request: Request) -> dict[str, Any]:
 
 
 @router.post("/link")
-async def use_link(
-    services: OwnPage, link: Annotated[UsedLink, body(UsedLink)], request: Request, response: Response
-) -> Ok:
+async def use_link(services: OwnPage, link: Body[UsedLink], request: Request, response: Response) -> Ok:
     if cookie := await viewers.sign_in_by_link(services, await find_viewer(request), link.token):
         _set_cookie(services, response, COOKIE, cookie, services.limits.sign_in_seconds)
     return Ok()
@@ -93,9 +91,7 @@ async def callback(services: OwnPage, request: Request) -> Response:
 
 
 @router.post("/access-requests")
-async def request_access(
-    services: OwnPage, wanted: Annotated[AccessRequest, body(AccessRequest)], request: Request
-) -> Ok:
+async def request_access(services: OwnPage, wanted: Body[AccessRequest], request: Request) -> Ok:
     uninvited = _read_attempt(services, request).get("uninvited")
     if uninvited is None:
         raise Unauthorized("Sign in again to ask for access.")

@@ -2,7 +2,7 @@ from typing import Annotated
 
 from fastapi import APIRouter, Depends, Path, Query
 
-from antiphon.api.rest.inputs import Id, Operator, Worker, body
+from antiphon.api.rest.inputs import Body, Id, Operator, Worker
 from antiphon.control.metering.usage import DailyUsage
 from antiphon.control.shapes import LARGEST_INTEGER, NO_CONTROLS, Ok
 from antiphon.control.tenancy import admin_shapes as shapes
@@ -25,9 +25,7 @@ async def admin_list_projects(admin: Operator) -> list[shapes.ProjectView]:
 
 
 @router.post("/projects", status_code=201)
-async def admin_create_project(
-    admin: Operator, request: Annotated[shapes.NewProject, body(shapes.NewProject)]
-) -> shapes.CreatedProject:
+async def admin_create_project(admin: Operator, request: Body[shapes.NewProject]) -> shapes.CreatedProject:
     return await admin.create_project(request)
 
 
@@ -38,9 +36,7 @@ async def admin_get_project(admin: Operator, project_id: ProjectId) -> shapes.Pr
 
 @router.patch("/projects/{project}")
 async def admin_change_project(
-    admin: Operator,
-    project_id: ProjectId,
-    request: Annotated[shapes.ProjectChange, body(shapes.ProjectChange)],
+    admin: Operator, project_id: ProjectId, request: Body[shapes.ProjectChange]
 ) -> shapes.ProjectView:
     """Disabling a project ends its calls. Other changes apply to new sessions."""
     return await admin.change_project(project_id, request)
@@ -53,7 +49,7 @@ async def admin_list_keys(admin: Operator, project_id: ProjectId) -> list[shapes
 
 @router.post("/projects/{project}/keys", status_code=201)
 async def admin_issue_key(
-    admin: Operator, project_id: ProjectId, request: Annotated[shapes.NewKey, body(shapes.NewKey)]
+    admin: Operator, project_id: ProjectId, request: Body[shapes.NewKey]
 ) -> shapes.IssuedKey:
     return await admin.issue_key(project_id, request)
 
@@ -66,7 +62,7 @@ async def admin_revoke_key(admin: Operator, project_id: ProjectId, id: Id) -> Ok
 
 @router.put("/projects/{project}/credentials/openrouter")
 async def admin_set_credential(
-    admin: Operator, project_id: ProjectId, credential: Annotated[shapes.Credential, body(shapes.Credential)]
+    admin: Operator, project_id: ProjectId, credential: Body[shapes.Credential]
 ) -> Ok:
     await admin.set_credential(project_id, credential)
     return Ok()

@@ -2,7 +2,7 @@ from typing import Annotated, Any
 
 from fastapi import APIRouter
 
-from antiphon.api.rest.inputs import Worker, body, key
+from antiphon.api.rest.inputs import Body, Worker, key
 from antiphon.control.configs import agents
 from antiphon.control.configs.agent_config import AgentConfig
 from antiphon.control.configs.agents import AgentPage, AgentVersion, SavedAgent, ValidAgent
@@ -12,7 +12,6 @@ from antiphon.control.tenancy.access import Caller
 router = APIRouter(prefix="/v1", tags=["Agents"])
 
 Reader = Annotated[Caller, key("agents:read")]
-Config = Annotated[AgentConfig, body(AgentConfig)]
 
 
 @router.get("/capabilities")
@@ -34,7 +33,7 @@ async def list_agents(services: Worker, caller: Reader, after: str = "") -> Agen
 
 
 @router.post("/agents/validate")
-async def validate_agent(services: Worker, caller: Reader, config: Config) -> ValidAgent:
+async def validate_agent(services: Worker, caller: Reader, config: Body[AgentConfig]) -> ValidAgent:
     """Check a config and fill in its defaults, without saving it."""
     return await agents.validate(services, caller, config)
 
@@ -47,7 +46,7 @@ async def get_agent(services: Worker, caller: Reader, id: str) -> SavedAgent:
 
 @router.put("/agents/{id}")
 async def publish_agent(
-    services: Worker, caller: Annotated[Caller, key("agents:write")], id: str, config: Config
+    services: Worker, caller: Annotated[Caller, key("agents:write")], id: str, config: Body[AgentConfig]
 ) -> AgentVersion:
     """Save a new version. An identical earlier version is returned instead, and is not promoted."""
     return await agents.publish(services, caller, id, config)

@@ -1,7 +1,7 @@
 """What routes take from a request. FastAPI resolves them in order: list credentials before a body."""
 
 from dataclasses import dataclass
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any, TypeVar
 
 from fastapi import Depends, Path, Request
 from pydantic import BaseModel
@@ -47,6 +47,18 @@ def key(scope: Scope | None = None) -> Any:
 
 def body(shape: type[BaseModel], *, required: bool = True) -> Any:
     return Depends(JsonBody(shape, required))
+
+
+if TYPE_CHECKING:
+    _Shape = TypeVar("_Shape", bound=BaseModel)
+    Body = Annotated[_Shape, ...]
+else:
+
+    class Body:
+        """`Body[Shape]` is the type of a parameter that takes the request's required JSON body."""
+
+        def __class_getitem__(cls, shape):
+            return Annotated[shape, body(shape)]
 
 
 async def _services(request: Request) -> Services:

@@ -2,7 +2,7 @@ from typing import Annotated
 
 from fastapi import APIRouter
 
-from antiphon.api.rest.inputs import Id, Worker, body, key
+from antiphon.api.rest.inputs import Body, Id, Worker, body, key
 from antiphon.control.metering.usage import DailyUsage
 from antiphon.control.shapes import Ok
 from antiphon.control.tenancy.access import Caller, CurrentProject, current_project
@@ -47,9 +47,7 @@ async def revoke_key(services: Worker, caller: KeyManager, id: Id) -> Ok:
 
 
 @router.put("/credentials/openrouter")
-async def set_credential(
-    services: Worker, caller: KeyManager, credential: Annotated[Credential, body(Credential)]
-) -> Ok:
+async def set_credential(services: Worker, caller: KeyManager, credential: Body[Credential]) -> Ok:
     """Set the project's own LLM credential, which is used in place of the operator's."""
     await Administration.by(caller.actor, services).set_credential(caller.project.id, credential)
     return Ok()

@@ -2,7 +2,7 @@ from typing import Annotated
 
 from fastapi import APIRouter
 
-from antiphon.api.rest.inputs import Id, Worker, body, key
+from antiphon.api.rest.inputs import Body, Id, Worker, body, key
 from antiphon.control.calls import sessions, tool_calls
 from antiphon.control.calls.sessions import EndSession, NewSession, Ticket
 from antiphon.control.calls.tool_calls import Proof, Receipt, ToolResult, VerifiedCall
@@ -10,14 +10,12 @@ from antiphon.control.shapes import Ok
 from antiphon.control.tenancy.access import Caller
 
 router = APIRouter(prefix="/v1", tags=["Sessions"])
+SessionWriter = Annotated[Caller, key("sessions:write")]
+ToolWriter = Annotated[Caller, key("tools:write")]
 
 
 @router.post("/sessions", status_code=201)
-async def create_session(
-    services: Worker,
-    caller: Annotated[Caller, key("sessions:write")],
-    request: Annotated[NewSession, body(NewSession)],
-) -> Ticket:
+async def create_session(services: Worker, caller: SessionWriter, request: Body[NewSession]) -> Ticket:
     """Reserve capacity and get a single-use ticket for the /v1/conversation socket."""
     return await sessions.create(services, caller, request)
 
@@ -25,7 +23,7 @@ async def create_session(
 @router.delete("/sessions/{id}")
 async def end_session(
     services: Worker,
-    caller: Annotated[Caller, key("sessions:write")],
+    caller: SessionWriter,
     id: Id,
     request: Annotated[EndSession, body(EndSession, required=False)],
 ) -> Ok:
@@ -35,19 +33,14 @@ async def end_session(
 
 
 @router.post("/tool-calls/verify")
-async def verify_tool_call(
-    services: Worker, caller: Annotated[Caller, key("tools:write")], request: Annotated[Proof, body(Proof)]
-) -> VerifiedCall:
+async def verify_tool_call(services: Worker, caller: ToolWriter, request: Body[Proof]) -> VerifiedCall:
     """Learn which call a proof stands for, if it is pending and this subject's."""
     return await tool_calls.verify(services, caller, request)
 
 
 @router.post("/tool-calls/{id}/result")
 async def submit_tool_result(
-    services: Worker,
-    caller: Annotated[Caller, key("tools:write")],
-    id: Id,
-    request: Annotated[ToolResult, body(ToolResult)],
+    services: Worker, caller: ToolWriter, id: Id, request: Body[ToolResult]
 ) -> Receipt:
     """Store a call's result, and get the receipt that the browser sends on its socket."""
     return await tool_calls.submit(services, caller, id, request)

@@ -4,7 +4,7 @@ from typing import Annotated, Any, TypeVar
 from fastapi import APIRouter, Request, Response
 from starlette.requests import ClientDisconnect
 
-from antiphon.api.rest.inputs import Worker, body, key
+from antiphon.api.rest.inputs import Body, Worker, key
 from antiphon.audio import SPEAK_RATE
 from antiphon.control.standalone import speech
 from antiphon.control.standalone.speech import SpeechRequest
@@ -31,7 +31,7 @@ _AUDIO = {
 async def create_speech(
     services: Worker,
     caller: Annotated[Caller, key("speech:write")],
-    request: Annotated[SpeechRequest, body(SpeechRequest)],
+    request: Body[SpeechRequest],
     http: Request,
 ) -> Response:
     """Turn text into audio."""

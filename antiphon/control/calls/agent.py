@@ -10,21 +10,19 @@ from antiphon.control.calls.sessions import Session
 from antiphon.control.configs.agent_config import ToolConfig
 from antiphon.control.services import Services
 from antiphon.conversation.agent import Agent, Guard
-from antiphon.conversation.llm.interface import EmbeddedLlm, LlmClient, Sampling
-from antiphon.conversation.llm.remote import RemoteLlm
 from antiphon.conversation.tools.interface import RunTool, Tool
 from antiphon.conversation.tools.mcp_client import McpTools
 from antiphon.conversation.tools.outbound import SignedClient
 from antiphon.conversation.tools.webhooks import Webhook
 
 
-def build(services: Services, session: Session) -> Agent:
+def build(session: Session) -> Agent:
     """Without its tools, which take time to list."""
     config = session.config
     return Agent(
         instructions=config.instructions,
         knowledge=config.knowledge or "",
-        llm=_llm(services, session),
+        llm=session.llm,
         stt_model=config.stt.id,
         stt_options=config.stt_options,
         voice=config.tts.choice,
@@ -80,14 +78,4 @@ def _tool(config: ToolConfig, run: RunTool) -> Tool:
         run=run,
         read_only=config.read_only,
         finish_on_success=config.finish_on_success,
-    )
-
-
-def _llm(services: Services, session: Session) -> LlmClient:
-    llm, wanted = session.llm, session.config.llm
-    sampling = Sampling(llm.model, wanted.temperature, wanted.max_tokens)
-    if llm.base_url is None:
-        return EmbeddedLlm(services.engine, sampling)
-    return RemoteLlm(
-        services.llm_pool, llm.base_url, llm.api_key, sampling, services.limits.llm_stall_seconds
     )

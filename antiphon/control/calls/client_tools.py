@@ -47,7 +47,7 @@ class ClientTools:
             except asyncio.CancelledError:
                 if self.delivery == "proof":
                     with contextlib.suppress(Unavailable):  # the proof then expires by itself
-                        await tool_calls.cancel(services, [request.id])
+                        await tool_calls.cancel(services, request.id)
                 raise
 
 

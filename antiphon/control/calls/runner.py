@@ -108,7 +108,7 @@ def _new_call(connection: Connection, session: Session) -> Call:
         stray_audio_bytes=limits.input_queue_bytes,
         queue_bytes=limits.output_queue_bytes,
     )
-    call = Call(agent.build(services, session), services.engine, transport, call_limits, observe)
+    call = Call(agent.build(session), services.engine, transport, call_limits, observe)
     return call
 
 

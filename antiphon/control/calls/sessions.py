@@ -4,14 +4,14 @@ import asyncio
 import contextlib
 import time
 import uuid
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from typing import Annotated, Any, Self
 
 from pydantic import Field, field_validator, model_validator
 
 from antiphon.control.calls.public_links import PublicLink
 from antiphon.control.configs import agents
-from antiphon.control.configs.agent_config import AgentConfig
+from antiphon.control.configs.agent_config import AgentConfig, LlmConfig
 from antiphon.control.errors import Forbidden, Unauthorized
 from antiphon.control.services import Services
 from antiphon.control.settings import OPENROUTER_URL
@@ -21,7 +21,8 @@ from antiphon.control.store.projects import Project
 from antiphon.control.tenancy.access import Caller, allowed_concurrency, allowed_origins
 from antiphon.control.tenancy.vault import LLM_CREDENTIAL, WEBHOOK_SECRET, digest, new_token
 from antiphon.conversation.endings import EndReason
-from antiphon.conversation.llm.interface import EmbeddedLlm
+from antiphon.conversation.llm.interface import EmbeddedLlm, LlmClient, Sampling
+from antiphon.conversation.llm.remote import RemoteLlm
 from antiphon.errors import AntiphonError, Unavailable
 
 PROTOCOL = 1
@@ -77,15 +78,6 @@ class Ticket(Reply):
     protocol: int = PROTOCOL
 
 
-@dataclass(frozen=True)
-class Llm:
-    """Where a session's LLM is reached."""
-
-    model: str
-    base_url: str | None  # None: the engine's embedded model
-    api_key: str | None = field(repr=False)
-
-
 @dataclass(frozen=True, repr=False)
 class Session:
     """All that a call needs, as it stood when its ticket was exchanged."""
@@ -94,7 +86,7 @@ class Session:
     project_id: str
     subject: str
     config: AgentConfig
-    llm: Llm
+    llm: LlmClient
     webhook_secret: str  # empty unless the agent calls a webhook or an MCP server
     playground: PlaygroundOptions | None = None
     link: PublicLink | None = None  # that an anonymous visitor came through
@@ -194,13 +186,14 @@ def build(
 ) -> Session:
     """Join a resolved config with the project's secrets."""
     secret = services.vault.open_stored(WEBHOOK_SECRET, project.webhook_secret) if config.urls() else ""
-    return Session(session_id, project.id, subject, config, _llm(services, project, config.llm.model), secret)
+    return Session(session_id, project.id, subject, config, _llm(services, project, config.llm), secret)
 
 
-def _llm(services: Services, project: Project, model: str) -> Llm:
-    settings = services.settings
+def _llm(services: Services, project: Project, config: LlmConfig) -> LlmClient:
+    settings, model = services.settings, config.model
+    sampling = Sampling(model, config.temperature, config.max_tokens)
     if services.llm_client(model) is EmbeddedLlm:
-        return Llm(model, None, None)
+        return EmbeddedLlm(services.engine, sampling)
     if project.llm_credential:
         key = services.vault.open_stored(LLM_CREDENTIAL, project.llm_credential)
     elif settings.has_remote_llm:
@@ -209,4 +202,5 @@ def _llm(services: Services, project: Project, model: str) -> Llm:
         raise Unavailable(
             f"llm.model: {model!r} needs an OpenRouter credential, on the project or the server."
         )
-    return Llm(model, settings.llm_base_url or OPENROUTER_URL, key or None)
+    url = settings.llm_base_url or OPENROUTER_URL
+    return RemoteLlm(services.llm_pool, url, key or None, sampling, services.limits.llm_stall_seconds)

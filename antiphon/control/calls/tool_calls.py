@@ -2,7 +2,6 @@
 
 import hmac
 import time
-from collections.abc import Sequence
 from typing import Annotated, Any
 
 from pydantic import Field
@@ -78,5 +77,5 @@ async def collect(services: Services, session_id: str, receipt: str) -> tuple[st
     return None
 
 
-async def cancel(services: Services, call_ids: Sequence[str]) -> None:
-    await services.store.write(tool_calls.remove, call_ids)
+async def cancel(services: Services, call_id: str) -> None:
+    await services.store.write(tool_calls.remove, call_id)

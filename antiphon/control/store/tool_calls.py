@@ -49,5 +49,5 @@ def answered(db: Connection, session_id: str) -> Sequence[Row[Any]]:
     ).all()
 
 
-def remove(db: Connection, call_ids: Sequence[str]) -> None:
-    db.execute(delete(tool_calls).where(tool_calls.c.id.in_(call_ids)))
+def remove(db: Connection, call_id: str) -> None:
+    db.execute(delete(tool_calls).where(tool_calls.c.id == call_id))

@@ -5,6 +5,7 @@ import pytest
 
 from antiphon.control.calls import sessions
 from antiphon.control.errors import Unauthorized
+from antiphon.conversation.llm.interface import EmbeddedLlm
 from tests.api.support import CONFIG, bearer, ok, on_both_databases, refused
 from tests.support import until
 
@@ -37,7 +38,7 @@ async def test_a_ticket_works_once_and_only_from_its_origin(start_api):
         with pytest.raises(Unauthorized, match="Origin"):
             await sessions.redeem(api.services, ticket["token"], origin)
     session = await sessions.redeem(api.services, ticket["token"], "https://app.example")
-    assert (session.id, session.subject, session.llm.base_url) == (ticket["id"], "user", None)
+    assert (session.id, session.subject, type(session.llm)) == (ticket["id"], "user", EmbeddedLlm)
     assert (session.config.stt.id, session.config.tts.choice.name) == ("whisper/tiny", "ljspeech")
     with pytest.raises(Unauthorized, match="already used"):
         await sessions.redeem(api.services, ticket["token"], "https://app.example")

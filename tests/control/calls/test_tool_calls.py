@@ -52,7 +52,7 @@ async def test_a_call_is_verified_and_answered_once_by_its_owner(api):
     )
     assert await tool_calls.collect(api.services, unrelated.session, receipt) is None
 
-    await tool_calls.cancel(api.services, [call.id])
+    await tool_calls.cancel(api.services, call.id)
     ok(await api.http.delete(f"/v1/sessions/{unrelated.session}"))
     for gone in (call, unrelated):
         refused(await gone.verify(), 404)

@@ -19,8 +19,8 @@ async def test_a_projects_credential_comes_before_the_operators_and_nothing_is_s
     ok(await api.http.put("/v1/credentials/openrouter", json={"key": "projects-credential\n"}))
     for bad in ("", "x" * 1001, "a\r\nX-Header: b"):
         refused(await api.http.put("/v1/credentials/openrouter", json={"key": bad}), 400)
-    assert (await llm_of(api)).api_key == "projects-credential"
-    assert (await llm_of(api, headers=other)).api_key == "operators-credential"
+    assert (await llm_of(api)).key == "projects-credential"
+    assert (await llm_of(api, headers=other)).key == "operators-credential"
 
     secrets = ["projects-credential", API_KEY, (await api.ticket())["token"], api.talk_link.partition("#")[2]]
     secrets.append(ok(await api.admin.post("/v1/admin/projects/default/webhook-secret"))["webhookSecret"])
@@ -30,7 +30,7 @@ async def test_a_projects_credential_comes_before_the_operators_and_nothing_is_s
     assert not any((folder / name).stat().st_mode & 0o077 for name in (".", "antiphon.db", "secret.key"))
 
     ok(await api.admin.delete("/v1/admin/projects/default/credentials/openrouter"))
-    assert (await llm_of(api)).api_key == "operators-credential"
+    assert (await llm_of(api)).key == "operators-credential"
 
 
 async def test_a_remote_model_on_an_embedded_server_needs_the_projects_credential(api):
@@ -38,7 +38,8 @@ async def test_a_remote_model_on_an_embedded_server_needs_the_projects_credentia
     config = CONFIG | {"llm": {"model": "a/b"}}
     assert "credential" in refused(await api.create_session(config=config), 503)
     ok(await api.http.put("/v1/credentials/openrouter", json={"key": "own"}))
-    assert await llm_of(api, config=config) == sessions.Llm("a/b", OPENROUTER_URL, "own")
+    llm = await llm_of(api, config=config)
+    assert (llm.sampling.model, llm.base_url, llm.key) == ("a/b", OPENROUTER_URL, "own")
 
 
 @pytest.mark.parametrize("database", ["postgresql"], indirect=True)
@@ -54,4 +55,4 @@ async def test_the_secret_key_rotates(start_api):
             return asyncio.run(admin.reencrypt())
 
     assert await asyncio.to_thread(reencrypt) == 1
-    assert (await llm_of(new)).api_key == "own"
+    assert (await llm_of(new)).key == "own"

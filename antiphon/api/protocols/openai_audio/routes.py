@@ -8,7 +8,7 @@ from starlette.datastructures import FormData, UploadFile
 from antiphon.api.protocols.openai_audio import speaking
 from antiphon.api.protocols.openai_audio.shapes import SpeechRequest, TranscriptionRequest, own_model_name
 from antiphon.api.protocols.openai_audio.transcribing import Transcription
-from antiphon.api.rest.inputs import Worker, body, key
+from antiphon.api.rest.inputs import Body, Worker, key
 from antiphon.api.rest.speech import while_connected
 from antiphon.audio.recording import Recording
 from antiphon.control.configs.model_names import loaded_model
@@ -53,9 +53,7 @@ async def _recording(services: Worker, form: Form) -> AsyncIterator[Recording]:
 
 
 @router.post("/audio/speech")
-async def create_speech(
-    services: Worker, caller: Admitted, request: Annotated[SpeechRequest, body(SpeechRequest)]
-) -> Response:
+async def create_speech(services: Worker, caller: Admitted, request: Body[SpeechRequest]) -> Response:
     """Turn text into audio, which is sent as it is made."""
     return speaking.respond(services, caller.project.id, request)
 
