@@ -43,7 +43,11 @@ class Capabilities(Reply):
 
     protocol: int = PROTOCOL
     transport: list[str] = Field(default=["websocket"])
-    turn_detection: list[str] = Field(default=list(get_args(TurnMode)), serialization_alias="turnDetection")
+    turn_detection: list[str] = Field(
+        default=list(get_args(TurnMode)),
+        serialization_alias="turnDetection",
+        description="manual with a ticket or gRPC, and auto on hands-free calls",
+    )
     stt: list[SttModel]
     tts: list[VoiceModel]
     llm: list[LanguageModel]
