@@ -2,6 +2,7 @@
 
 import asyncio
 import dataclasses
+import functools
 import random
 
 import pytest
@@ -243,3 +244,17 @@ async def test_any_run_of_commands_leaves_a_call_that_answers(call, llm, seed):
     await caller.history()  # checks that every tool call in it has its result
     assert not caller.call.cause
     assert {type(event) for event in caller.events if isinstance(event, events.Failed)} <= {events.NoSpeech}
+
+
+async def test_a_deeply_nested_tool_result_cannot_keep_a_call_from_closing(call, llm):
+    def close(depth):
+        return close(depth - 1) if depth else caller.call.close()
+
+    nested = functools.reduce(lambda inner, _: [inner], range(700), [])
+    llm.script(CallTool("look", {}))
+    llm.script("Here", asyncio.Event())
+    caller = call(tools=[Recorded(nested).tool("look")], turn_mode="auto")
+    await caller.say("Go.")
+    await caller.next(events.Text)
+    close(400)  # from a deeper stack than the tool ran on, as a server's handler has
+    await caller.next(events.Cancelled)

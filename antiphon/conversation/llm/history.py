@@ -16,11 +16,20 @@ def compact(value: Any) -> str:
     return json.dumps(value, ensure_ascii=False, separators=(",", ":"))
 
 
-@dataclass
 class Outcome:
-    """A tool call's result. It starts as a failure, so that an interrupted call has one too."""
+    """A tool call's result."""
 
-    result: Any = field(default_factory=lambda: {"ok": False, "error": "Interrupted before the tool ran."})
+    def __init__(self, result: Any) -> None:
+        self.set(result)
+
+    def set(self, result: Any) -> None:
+        # Encoded now. Later the stack may be too deep for a nested result, and ending a turn must not fail.
+        self.result, self.json = result, compact(result)
+
+
+def _not_run() -> Outcome:
+    """Every call starts with this outcome, so that an interrupted one has a result too."""
+    return Outcome({"ok": False, "error": "Interrupted before the tool ran."})
 
 
 @dataclass
@@ -29,7 +38,7 @@ class ToolCall:
     name: str = ""
     arguments: str = ""
     extra_content: Any = None  # Gemini's thought signature, which it wants back
-    outcome: Outcome = field(default_factory=Outcome)  # shared between duplicates
+    outcome: Outcome = field(default_factory=_not_run)  # shared between duplicates
 
     def request(self) -> Message:
         function = {"name": self.name, "arguments": self.arguments}
@@ -37,7 +46,7 @@ class ToolCall:
         return {"id": self.id, "type": "function", "function": function, **extra}
 
     def response(self) -> Message:
-        return {"role": "tool", "tool_call_id": self.id, "content": compact(self.outcome.result)}
+        return {"role": "tool", "tool_call_id": self.id, "content": self.outcome.json}
 
 
 @dataclass

@@ -64,7 +64,7 @@ class ToolRunner:
                 tool = self._tools[call.name]
                 # One check at a time, so that a turn with many calls cannot fill the checkers' queue.
                 if problem := await find_problem(tool.parameters, arguments):
-                    call.outcome.result = _failure(f"Invalid arguments, so nothing was run: {problem}")
+                    call.outcome.set(_failure(f"Invalid arguments, so nothing was run: {problem}"))
                 else:
                     group.create_task(self._run(tool, arguments, call.outcome))
 
@@ -78,10 +78,10 @@ class ToolRunner:
             arguments = msgspec.json.decode(call.arguments, type=dict[str, Any])
         except (msgspec.DecodeError, RecursionError):
             call.arguments = "{}"  # providers refuse a history that holds broken JSON
-            call.outcome.result = _failure("The arguments were not a whole JSON object. Nothing was run.")
+            call.outcome.set(_failure("The arguments were not a whole JSON object. Nothing was run."))
             return None
         if tool is None:
-            call.outcome.result = _failure(f"No such tool. There are: {', '.join(self._tools) or 'none'}.")
+            call.outcome.set(_failure(f"No such tool. There are: {', '.join(self._tools) or 'none'}."))
             return None
         if not tool.read_only:
             key = (tool.name, msgspec.json.encode(arguments, order="sorted"))
@@ -94,12 +94,12 @@ class ToolRunner:
         if self._may_run:
             await self._may_run.wait()
         request = ToolRequest(str(uuid.uuid4()), self._turn, tool.name, tool.kind, arguments)
-        outcome.result = _failure(_UNKNOWN)
+        outcome.set(_failure(_UNKNOWN))
         self._emit(events.ToolStarted(self._turn, request))
         try:
-            outcome.result = await tool.run(request)
+            outcome.set(await tool.run(request))
         except AntiphonError as error:
-            outcome.result = _failure(str(error))
+            outcome.set(_failure(str(error)))
         success = succeeded(outcome.result)
         if success:
             self.successes.add(tool.name)
