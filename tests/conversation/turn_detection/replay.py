@@ -11,6 +11,8 @@ from antiphon.conversation.transport import LISTEN_FORMAT, AudioFormat, Converte
 from antiphon.conversation.turn_detection.input_audio import KEPT_WINDOWS, InputAudio
 from antiphon.conversation.turn_detection.turn_taking import Move, Pacing, TurnTaker
 from antiphon.engine.interfaces import VAD_WINDOW
+from antiphon.engine.transcripts import SttOptions
+from antiphon.models import catalog
 from tests import support
 
 MICROPHONE_RATE = 24_000
@@ -32,8 +34,9 @@ def no_verdict(pcm):
     return None
 
 
-def whisper(pcm):
-    return support.transcribe(support.model("whisper/base"), audio.to_samples(pcm))[0]
+def default_recogniser(pcm):
+    model, longest = support.model(catalog.PREFERRED["stt"][0]), 20 * LISTEN_RATE
+    return support.transcribe(model, audio.to_samples(pcm[-longest:]), options=SttOptions("en"))[0]
 
 
 def microphone(pcm, before=LEAD_SECONDS, after=2.5):

@@ -128,7 +128,9 @@ def report_interruptions(name, clips, reply, echo=None):
     for clip in clips:
         heard = r.microphone(clip[: 2 * LISTEN_RATE], OVER_AT, 0.6)
         heard = r.with_echo(heard, reply, *echo) if echo else heard
-        moves = r.replay(heard, reply, judge=r.no_verdict, transcribe=r.whisper, until=Move.INTERRUPT)
+        moves = r.replay(
+            heard, reply, judge=r.no_verdict, transcribe=r.default_recogniser, until=Move.INTERRUPT
+        )
         by_words += bool(set(r.times(moves, Move.TRANSCRIBE)) & set(r.times(moves, Move.INTERRUPT)))
         began = OVER_AT + (bounds(clip)[0] / LISTEN_RATE if clip.any() else 0)
         delays += [(at - began) * 1000 for at in r.times(moves, Move.INTERRUPT)]
@@ -148,7 +150,7 @@ def report_interruptions(name, clips, reply, echo=None):
 
 def turns(split, args):
     for name, clips in (("Read speech", read_speech(split)), ("Phrases with a pause", phrases(split))):
-        report_turns(name, clips, transcribe=r.whisper, verdict_seconds=args.verdict_ms / 1000)
+        report_turns(name, clips, transcribe=r.default_recogniser, verdict_seconds=args.verdict_ms / 1000)
         report_turns(f"{name}, without the model", clips, judge=r.no_verdict)
         report_turns(f"{name}, plain 500 ms", clips, judge=r.no_verdict, pacing=PLAIN)
 
