@@ -55,7 +55,8 @@ class Int8Linear:
 
     def __call__(self, rows: Tensor) -> Tensor:
         scales = rows.abs().amax(1, keepdim=True).clamp_(min=1e-12).div_(127)
-        steps = (rows / scales).add_(128.5).to(torch.uint8)  # the cast rounds down
+        # Adding 2**23 rounds a float and leaves the result in its low bits, which is quicker than a cast.
+        steps = (rows / scales).add_(2**23 + 128).view(torch.int32).to(torch.uint8)
         products = torch.ops.onednn.qlinear_pointwise(
             *(steps, 1.0, 0, self._weight, self._scales, self._zeros, self._correction),
             *(1.0, 0, torch.float32, "none", [], ""),
