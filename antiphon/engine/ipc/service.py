@@ -1,16 +1,12 @@
-"""The engine's end of the gRPC link: one bidirectional call per API worker."""
+"""The engine's end of the link to each API worker."""
 
 import asyncio
 import contextlib
-from collections.abc import AsyncIterator
-from functools import partial
-
-import grpc
-import msgspec
+from collections.abc import AsyncIterator, Callable
 
 from antiphon.engine.core import Connection, Engine
 from antiphon.engine.ipc import messages as m
-from antiphon.engine.ipc.outbox import Outbox
+from antiphon.engine.ipc.channel import Channel
 
 STATUS_SECONDS = 0.5
 
@@ -18,43 +14,27 @@ STATUS_SECONDS = 0.5
 @contextlib.asynccontextmanager
 async def listening(engine: Engine, socket: str) -> AsyncIterator[None]:
     """Serve on a Unix socket. It takes no credential, so its folder must be private."""
-    service, method = m.METHOD.strip("/").split("/")
-    handler = grpc.stream_stream_rpc_method_handler(
-        partial(_link, engine), msgspec.msgpack.Decoder(list[m.Request]).decode, msgspec.msgpack.encode
-    )
-    server = grpc.aio.server(
-        handlers=[grpc.method_handlers_generic_handler(service, {method: handler})], options=m.CHANNEL_OPTIONS
-    )
-    server.add_insecure_port(f"unix:{socket}")
-    await server.start()
-    try:
-        yield
-    finally:
-        await server.stop(None)
+    workers: dict[Channel[m.Request], Connection] = {}
 
-
-async def _link(
-    engine: Engine, incoming: AsyncIterator[list[m.Request]], context: grpc.aio.ServicerContext
-) -> None:
-    outbox = Outbox[m.Event]()
-
-    async def write() -> None:
-        async for events in outbox:
-            await context.write(events)
+    def opened(channel: Channel[m.Request]) -> Callable[[m.Request], None]:
+        workers[channel] = Connection(engine, channel.send)
+        channel.closed.add_done_callback(lambda _: workers.pop(channel).close())
+        return workers[channel].handle
 
     async def report() -> None:
         while True:
             await asyncio.sleep(STATUS_SECONDS)
-            outbox.put(engine.status())
+            status = engine.status()
+            for channel in workers:
+                channel.send(status)
 
-    tasks = [asyncio.create_task(write()), asyncio.create_task(report())]
+    server = await asyncio.get_running_loop().create_unix_server(lambda: Channel(m.Request, opened), socket)
+    reporting = asyncio.create_task(report())
     try:
-        with contextlib.closing(Connection(engine, outbox.put)) as connection:
-            async for requests in incoming:
-                for request in requests:
-                    connection.handle(request)
-                outbox.put(m.Read(0))
+        yield
     finally:
-        for task in tasks:
-            task.cancel()
-        await asyncio.gather(*tasks, return_exceptions=True)
+        server.close()
+        reporting.cancel()
+        for channel in workers:
+            channel.close()
+        await asyncio.gather(reporting, *(channel.closed for channel in workers), return_exceptions=True)

@@ -1,10 +1,13 @@
 import asyncio
+import random
 
 import pytest
 
 from antiphon.engine import local
 from antiphon.engine.interfaces import Models
 from antiphon.engine.ipc import link, service
+from antiphon.engine.ipc import messages as m
+from antiphon.engine.ipc.channel import Channel
 from antiphon.engine.scheduling.tuning import Tuning
 from antiphon.errors import InvalidInput, Overloaded, Unavailable
 from tests.engine.virtual import Tones
@@ -76,24 +79,22 @@ async def test_refusals_keep_their_kind_across_the_link(engine, socket):
             await anext(streams[-1])
 
 
-async def test_a_stalled_engine_is_sent_few_messages_and_loses_no_request(engine, socket, monkeypatch):
-    sizes, going = [], asyncio.Event()
+async def test_messages_of_any_size_arrive_whole_and_in_order(socket):
+    chance, received, channels = random.Random(0), [], []
+    sizes = [0, 1, 3_000_000, *(chance.randrange(100_000) for _ in range(100))]
+    sent = [m.Feed(index, chance.randbytes(size)) for index, size in enumerate(sizes)]
 
-    async def stalled(engine, incoming, context, serve=service._link):
-        async def held():
-            await going.wait()
-            async for requests in incoming:
-                sizes.append(len(requests))
-                yield requests
+    def channel():
+        return Channel(m.Request, lambda opened: channels.append(opened) or received.append)
 
-        await serve(engine, held(), context)
-
-    monkeypatch.setattr(service, "_link", stalled)
-    async with service.listening(engine, socket), link.connect([socket]) as client:
-        await client.wait_ready()
-        for _ in range(30):
-            client.speak("tones", "", 1.0, live=True)
-            await asyncio.sleep(0.002)
-        going.set()
-        await until(lambda: engine.stream_count == 30)
-    assert len(sizes) <= link.UNREAD_MESSAGES + 1
+    loop = asyncio.get_running_loop()
+    async with await loop.create_unix_server(channel, socket):
+        _, sender = await loop.create_unix_connection(channel, socket)
+        for message in sent:
+            sender.send(message)
+            if chance.random() < 0.5:
+                await asyncio.sleep(0)
+        await until(lambda: len(received) == len(sent))
+        for each in channels:
+            each.close()
+    assert received == sent

@@ -1,0 +1,60 @@
+"""One end of a link: lists of messages in MessagePack, each after its length, on a Unix socket."""
+
+import asyncio
+import socket
+from collections.abc import Callable
+from typing import Any, Generic, TypeVar, cast
+
+import msgspec
+
+from antiphon.engine.ipc.messages import Message
+
+Incoming = TypeVar("Incoming")
+
+_HEADER = 4  # bytes
+# The usual buffer holds only 2 ms of the audio of 3,000 callers. The system may grant less than this.
+_SEND_BUFFER = 4 << 20
+
+
+class Channel(asyncio.Protocol, Generic[Incoming]):
+    """Writes all that one pass of the event loop has sent as one list, with no timer."""
+
+    _transport: asyncio.Transport
+
+    def __init__(self, incoming: Any, opened: Callable[["Channel[Incoming]"], Callable[[Incoming], None]]):
+        """`incoming` is the type of what arrives. `opened` returns the function that is given each."""
+        self._loop = asyncio.get_running_loop()
+        self.closed = self._loop.create_future()
+        self._decode, self._opened = msgspec.msgpack.Decoder(list[incoming]).decode, opened
+        self._unsent: list[Message] = []
+        self._unread = bytearray()
+
+    def send(self, message: Message) -> None:
+        if not self._unsent:
+            self._loop.call_soon(self._write)
+        self._unsent.append(message)
+
+    def close(self) -> None:
+        self._transport.abort()
+
+    def connection_made(self, transport: asyncio.BaseTransport) -> None:
+        self._transport = cast(asyncio.Transport, transport)
+        transport.get_extra_info("socket").setsockopt(socket.SOL_SOCKET, socket.SO_SNDBUF, _SEND_BUFFER)
+        self._receive = self._opened(self)
+
+    def connection_lost(self, error: Exception | None) -> None:
+        if not self.closed.cancelled():
+            self.closed.set_result(None)
+
+    def data_received(self, data: bytes) -> None:
+        self._unread += data
+        while len(self._unread) >= (end := _HEADER + int.from_bytes(self._unread[:_HEADER])):
+            messages = self._decode(memoryview(self._unread)[_HEADER:end])
+            del self._unread[:end]
+            for message in messages:
+                self._receive(message)
+
+    def _write(self) -> None:
+        data, self._unsent = msgspec.msgpack.encode(self._unsent), []
+        if not self._transport.is_closing():
+            self._transport.writelines([len(data).to_bytes(_HEADER), data])
