@@ -1,11 +1,9 @@
 """`antiphon bench interfaces`: each kind of request with one word and with the most that it may hold."""
 
 import argparse
-import asyncio
+import functools
 import itertools
-import time
 from collections.abc import Iterator
-from dataclasses import dataclass, field
 from typing import Any
 
 import aiohttp
@@ -14,13 +12,13 @@ import numpy as np
 
 from antiphon.audio import LISTEN_RATE
 from antiphon.bench import corpus
-from antiphon.bench.reports.report import MISSED, Report, between, positive, wait_percentiles
+from antiphon.bench.clients import Outcome, repeat
+from antiphon.bench.reports.report import Report, between, positive, wait_percentiles
 from antiphon.bench.requests import Client, Listener, Speaker
 from antiphon.bench.stt import clips as stt_clips
 from antiphon.bench.testbed import Testbed
 from antiphon.control.limits import Limits
 from antiphon.engine.interfaces import Pcm
-from antiphon.errors import AntiphonError
 
 _LIMITS = Limits.model_validate({})
 _WORD = LISTEN_RATE * 6 // 10  # samples
@@ -47,13 +45,6 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--scale", type=between(0.01, 1), default=1, help="Of the large inputs, 0.01 to 1. Default: 1.")
 
 
-@dataclass
-class _Outcomes:
-    firsts: list[float] = field(default_factory=list)  # seconds until the first part of each answer
-    wholes: list[float] = field(default_factory=list)
-    errors: list[str] = field(default_factory=list)
-
-
 async def measure(args: argparse.Namespace, testbed: Testbed) -> Report:
     made, rows = testbed.report("interfaces", seconds=args.seconds, scale=args.scale), []
     options = [("grpc.enable_http_proxy", 0)]
@@ -72,40 +63,21 @@ async def measure(args: argparse.Namespace, testbed: Testbed) -> Report:
             for size, clients in itertools.product((0, round(most * args.scale)), args.clients):
                 label = f"{size:,} {'characters' if name in SPEAKERS else 's'}" if size else "one word"
                 testbed.progress(f"{name}, {label}: {clients} at once")
-                inputs = _texts(size) if name in SPEAKERS else itertools.repeat(_speech(size))
-                outcomes = await _run(client, ask, inputs, clients, args.seconds)
+                inputs: Iterator[Any] = _texts(size) if name in SPEAKERS else itertools.repeat(_speech(size))
+                outcomes = await repeat(functools.partial(ask, client), inputs, clients, args.seconds)
                 rows.append({"interface": name, "input": label, "clients": clients, **_figures(outcomes)})
-                made.notes += [f"{name}, {label}: {error}" for error in sorted(set(outcomes.errors))[:2]]
+                errors = sorted({each.error for each in outcomes if each.error})
+                made.notes += [f"{name}, {label}: {error}" for error in errors[:2]]
     made.tables["requests"] = rows
     return made
 
 
-async def _run(client: Client, ask: Any, inputs: Iterator[Any], clients: int, seconds: float) -> _Outcomes:
-    outcomes, until = _Outcomes(), time.monotonic() + seconds
-
-    async def repeat() -> None:
-        for each in inputs:
-            began_at = time.monotonic()
-            try:
-                arrivals = [time.monotonic() - began_at async for _ in ask(client, each)]
-            except AntiphonError as error:
-                arrivals = [MISSED]
-                outcomes.errors.append(str(error))
-            outcomes.firsts.append(arrivals[0])
-            outcomes.wholes.append(arrivals[-1])
-            if time.monotonic() >= until or arrivals[0] == MISSED:
-                return
-
-    await asyncio.gather(*(repeat() for _ in range(clients)))
-    return outcomes
-
-
-def _figures(outcomes: _Outcomes) -> dict[str, Any]:
+def _figures(outcomes: list[Outcome]) -> dict[str, Any]:
     return {
-        "requests": len(outcomes.wholes),
-        "failed": len(outcomes.errors),
-        "first_p50_ms": wait_percentiles(outcomes.firsts)["p50_ms"],
-        **wait_percentiles(outcomes.wholes),
+        "requests": len(outcomes),
+        "failed": sum(bool(each.error) for each in outcomes),
+        "first_p50_ms": wait_percentiles([each.first for each in outcomes])["p50_ms"],
+        **wait_percentiles([each.whole for each in outcomes]),
     }
 
 

@@ -1,12 +1,9 @@
 """`antiphon bench speech`: sentences through POST /v1/speech, from clients that never pause."""
 
 import argparse
-import asyncio
 import functools
 import itertools
-import time
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import AsyncIterator, Sequence
 from typing import Any
 
 import aiohttp
@@ -14,27 +11,18 @@ import uvloop
 
 from antiphon.audio import SPEAK_RATE
 from antiphon.bench import corpus
-from antiphon.bench.reports.report import MISSED, Report, between, positive, wait_percentiles
+from antiphon.bench.clients import Outcome, repeat
+from antiphon.bench.reports.report import Report, between, positive, wait_percentiles
 from antiphon.bench.target import Target
 from antiphon.bench.testbed import Testbed
-from antiphon.errors import AntiphonError
 
 _TIMEOUT = aiohttp.ClientTimeout(120)
-_RETRY_SECONDS = 1
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("--clients", type=positive, nargs="+", default=[1, 8], metavar="N", help="Default: 1 8.")
     add("--seconds", type=between(1, 3000), default=10, help="For which requests begin. Default: 10.")
-
-
-@dataclass(frozen=True)
-class _Request:
-    began_at: float
-    ended_at: float
-    audio_seconds: float
-    error: str | None
 
 
 async def measure(args: argparse.Namespace, testbed: Testbed) -> Report:
@@ -50,40 +38,28 @@ async def measure(args: argparse.Namespace, testbed: Testbed) -> Report:
     return made
 
 
-def _row(clients: int, requests: Sequence[_Request]) -> dict[str, Any]:
+def _row(clients: int, requests: Sequence[Outcome]) -> dict[str, Any]:
     seconds = max(each.ended_at for each in requests) - min(each.began_at for each in requests)
     return {
         "system": "Antiphon",
         "clients": clients,
         "requests": len(requests),
         "failed": sum(bool(each.error) for each in requests),
-        "x_real_time": sum(each.audio_seconds for each in requests) / seconds,
-        **wait_percentiles([MISSED if each.error else each.ended_at - each.began_at for each in requests]),
+        "x_real_time": sum(each.size for each in requests) / 2 / SPEAK_RATE / seconds,
+        **wait_percentiles([each.whole for each in requests]),
     }
 
 
 def _generate(
     target: Target, seconds: float, seed: int, processes: int, clients: Sequence[int]
-) -> list[_Request]:
-    texts, requests = itertools.islice(corpus.sentences(seed), clients[0], None, processes), []
-    until = time.monotonic() + seconds
+) -> list[Outcome]:
+    texts = itertools.islice(corpus.sentences(seed), clients[0], None, processes)
 
-    async def client(http: aiohttp.ClientSession) -> None:
-        while True:
-            began_at, pcm, failure = time.monotonic(), b"", None
-            try:
-                pcm = await target.speak(http, next(texts))
-            except AntiphonError as error:
-                failure = str(error)
-            requests.append(_Request(began_at, time.monotonic(), len(pcm) / 2 / SPEAK_RATE, failure))
-            if failure:
-                await asyncio.sleep(_RETRY_SECONDS)
-            if time.monotonic() >= until:
-                return
+    async def speak(http: aiohttp.ClientSession, text: str) -> AsyncIterator[bytes]:
+        yield await target.speak(http, text)
 
-    async def run() -> None:
+    async def run() -> list[Outcome]:
         async with aiohttp.ClientSession(connector=aiohttp.TCPConnector(limit=0), timeout=_TIMEOUT) as http:
-            await asyncio.gather(*(client(http) for _ in clients))
+            return await repeat(functools.partial(speak, http), texts, len(clients), seconds)
 
-    uvloop.run(run())
-    return requests
+    return uvloop.run(run())
