@@ -6,9 +6,11 @@ import inspect
 import os
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 from antiphon.audio import to_pcm
+from antiphon.engine.interfaces import STEP_WINDOWS, VAD_WINDOW
 from antiphon.engine.scheduling.stages import Step
 from antiphon.engine.transcripts import DEFAULT_OPTIONS, text_of
 from antiphon.errors import Unavailable
@@ -76,6 +78,19 @@ def transcribe(model, *clips, options=DEFAULT_OPTIONS):
     for recognition in recognitions:
         recognition.close()
     return [text_of(words) for _, words in results]
+
+
+def score(model, calls, states=None):
+    """The score of every window of each caller's PCM, from shared steps. Any `states` are updated."""
+    states, scores = states or [model.initial_state] * len(calls), [[] for _ in calls]
+    windows = [np.reshape(call, (-1, VAD_WINDOW)) for call in calls]
+    while left := [i for i, own in enumerate(windows) if len(scores[i]) < len(own)]:
+        parts = [windows[i][len(scores[i]) :][:STEP_WINDOWS].tobytes() for i in left]
+        [(_, scored)] = run_together([model.score(parts, [states[i] for i in left])])
+        for i, more, state in zip(left, *scored, strict=True):
+            scores[i] += more
+            states[i] = state
+    return scores
 
 
 def transcripts(folder):

@@ -9,10 +9,13 @@ from antiphon.engine.clock import Clock
 from antiphon.engine.interfaces import VAD_WINDOW, Models
 from antiphon.engine.ipc import messages as m
 from antiphon.engine.scheduling.admission import Admission, AdmittedCall
+from antiphon.engine.scheduling.loop_load import LoopLoad
+from antiphon.engine.scheduling.policy import Urgency
 from antiphon.engine.scheduling.scheduler import Scheduler, explain
 from antiphon.engine.scheduling.tuning import Tuning
 from antiphon.engine.streams.base import Stream, StreamContext
 from antiphon.engine.streams.llm import ChattingStream
+from antiphon.engine.streams.scoring import ScoringQueue
 from antiphon.engine.streams.stt import ListeningStream, stride
 from antiphon.engine.streams.tts import SpeakingStream
 from antiphon.engine.streams.vad import DetectingStream, JudgingStream
@@ -28,13 +31,23 @@ class Engine:
         self.models, self.clock = models, clock
         self.scheduler = Scheduler(tuning, clock.now)
         self.admission = Admission()
+        self.loop = LoopLoad(clock, lambda: self.stream_count)
         self.gpu_bytes: Callable[[], int] = lambda: 0
         self.chat_threads = ThreadPoolExecutor(CHAT_THREADS, "chat")
         self.connections: set[Connection] = set()
+        self._scoring: dict[bool, ScoringQueue] = {}
 
     @property
     def stream_count(self) -> int:
         return sum(len(connection.streams) for connection in self.connections)
+
+    def scoring(self, live: bool) -> ScoringQueue:
+        """Where live streams, or recordings, wait for the voice detector."""
+        if live not in self._scoring:
+            assert self.models.vad, "a server always has a recogniser, and so the voice detector"
+            urgency = Urgency.REQUIRED if live else Urgency.BACKGROUND
+            self._scoring[live] = ScoringQueue(self.models.vad, urgency, self.scheduler, self.clock)
+        return self._scoring[live]
 
     def status(self, stream: int = 0, batches: bool = False) -> m.Status:
         models = [
@@ -52,10 +65,10 @@ class Engine:
             stream,
             models=models,
             streams=self.stream_count,
-            load=load,
+            load=max(load, self.loop.load),
             stages=totals,
             calls=len(self.admission.started_at),
-            has_room=self.admission.has_room(load, self.clock.now()),
+            has_room=self.admission.has_room(load, self.loop.load, self.clock.now()),
             gpu_bytes=self.gpu_bytes(),
             batches=list(self.scheduler.records) if batches else [],
         )
@@ -102,11 +115,9 @@ class Connection:
                 stream = SpeakingStream(self._context(request), request, _loaded(models.tts, request.model))
             case m.Listen():
                 model = _loaded(models.stt, request.model)
-                assert models.vad, "a recogniser is always loaded with the voice detector"
-                stream = ListeningStream(self._context(request), request, model, models.vad)
+                stream = ListeningStream(self._context(request), request, model, engine.scoring(request.live))
             case m.Detect():
-                assert models.vad, "a server always has a recogniser, and so the voice detector"
-                stream = DetectingStream(self._context(request), models.vad)
+                stream = DetectingStream(self._context(request), engine.scoring(live=True))
             case m.Judge():
                 stream = JudgingStream(self._context(request), request, _loaded(models.turn, request.model))
             case m.Chat():
@@ -120,12 +131,15 @@ class Connection:
             case _:
                 return  # it crossed with its stream's end
         self.streams[request.stream] = stream
+        engine.loop.watch()
 
     def _context(self, request: m.Request) -> StreamContext:
         engine = self._engine
         if engine.stream_count >= engine.scheduler.tuning.max_streams:
             raise Overloaded("The speech engine is full. Try again shortly.")
-        return StreamContext(request.stream, engine.scheduler, engine.clock, self._send, self.streams.pop)
+        return StreamContext(
+            request.stream, engine.scheduler, engine.clock, engine.loop, self._send, self.streams.pop
+        )
 
 
 def _loaded(models: Mapping[str, Model], name: str) -> Model:

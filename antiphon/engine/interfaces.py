@@ -15,6 +15,8 @@ Pcm: TypeAlias = NDArray[np.int16]
 Samples: TypeAlias = NDArray[np.float32]  # -1 to 1
 
 VAD_WINDOW = 512  # samples at LISTEN_RATE: 32 ms
+WINDOW_BYTES = 2 * VAD_WINDOW
+STEP_WINDOWS = 64  # a file is scored in steps of this many, so that live callers get in between
 TURN_SAMPLES = 128_000  # all that an end-of-turn model listens to: 8 s
 
 
@@ -28,8 +30,10 @@ class Synthesiser(Protocol):
 class Recognition(Protocol):
     """One segment of one caller's speech."""
 
-    def transcribe(self, samples: Pcm, final: bool) -> Work[list[Word]]:
+    def transcribe(self, samples: Pcm, final: bool) -> Work[list[Word] | str]:
         """The words in `samples`, which is the segment so far at LISTEN_RATE, timed from its start.
+
+        A recogniser that has no times gives a partial as its text, and they are estimated elsewhere.
 
         The audio only grows. An incremental recogniser's calls never overlap, can be abandoned only before
         their first step has run, and end with at most one final. Any other's can be abandoned at any
@@ -49,15 +53,20 @@ class Recogniser(Protocol):
         """Begin a segment, or raise Overloaded."""
 
 
-class Detection(Protocol):
-    """Voice activity in one caller's audio."""
-
-    def score(self, windows: Pcm) -> Work[list[float]]:
-        """The probability of speech in each of the next windows [n, VAD_WINDOW]."""
-
-
 class VoiceDetector(Protocol):
-    def open(self) -> Detection: ...
+    """It keeps nothing for a caller. Each step is given their state, and returns their next."""
+
+    initial_state: bytes
+    max_windows: int  # in one step, where each caller counts as at least two
+
+    def score(
+        self, parts: Sequence[bytes | bytearray], states: Sequence[bytes]
+    ) -> Work[tuple[list[list[float]], list[bytes]]]:
+        """For each caller, the probability of speech in each window of their part, and their next state.
+
+        A part is PCM16 of 1 to STEP_WINDOWS windows. Only its first few windows may be scored, and the
+        others then begin that caller's next part.
+        """
 
 
 class TurnModel(Protocol):

@@ -1,5 +1,7 @@
 """The engine's Prometheus series. They are recorded once a batch, never once a job."""
 
+import functools
+
 from prometheus_client import Counter, Histogram
 
 from antiphon.engine.ipc.messages import BatchRecord
@@ -17,6 +19,7 @@ _MISSED = Counter("antiphon_stage_missed_deadlines", "Jobs that began too late",
 DROPPED = Counter(
     "antiphon_stage_dropped_jobs", "Partials and other droppable jobs that were shed", ["stage"]
 )
+SHED_PARTIALS = DROPPED.labels("event loop")  # they never became jobs of a stage
 UNDERRUNS = Counter("antiphon_underruns", "Gaps in a reply's audio, by what it waited for", ["cause"])
 
 
@@ -30,8 +33,20 @@ start_at_zero(UNDERRUNS, "synthesis", "text")
 
 
 def record(batch: BatchRecord) -> None:
-    _QUEUE_DELAY.labels(batch.stage).observe(batch.waited)
-    _BATCH_SIZE.labels(batch.stage).observe(batch.rows)
-    _RUN_TIME.labels(batch.stage).observe(batch.seconds)
-    _MISSED.labels(batch.stage).inc(batch.missed)
-    start_at_zero(DROPPED, batch.stage)
+    queue_delay, size, run_time, missed = _series_of(batch.stage)
+    queue_delay.observe(batch.waited)
+    size.observe(batch.rows)
+    run_time.observe(batch.seconds)
+    if batch.missed:
+        missed.inc(batch.missed)
+
+
+@functools.cache
+def _series_of(stage: str) -> tuple[Histogram, Histogram, Histogram, Counter]:
+    start_at_zero(DROPPED, stage)
+    return (
+        _QUEUE_DELAY.labels(stage),
+        _BATCH_SIZE.labels(stage),
+        _RUN_TIME.labels(stage),
+        _MISSED.labels(stage),
+    )

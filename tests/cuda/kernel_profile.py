@@ -50,8 +50,8 @@ def transcribe(model, spec, callers):
 
 def detect(detector, callers):
     """About 100 ms from each caller."""
-    windows = clips.bundled(1)[0].pcm[: 3 * VAD_WINDOW].reshape(3, -1)
-    return (detector.open().score(windows) for _ in range(callers))
+    part = clips.bundled(1)[0].pcm[: 3 * VAD_WINDOW].tobytes()
+    return [detector.score([part] * callers, [detector.initial_state] * callers)]
 
 
 def drive(works, run_batch):

@@ -25,6 +25,9 @@ class VirtualClock:
     def now(self):
         return self.time
 
+    def cpu_time(self):
+        return 0.0
+
     def after(self, seconds, callback):
         heapq.heappush(self._timers, (self.time + seconds, next(self._order), callback))
 

@@ -34,13 +34,14 @@ class Waits:
     finals: list[float] = field(default_factory=list)  # from `stop` to the final transcript
     lateness: list[float] = field(default_factory=list)  # of each frame that was sent
     heard: list[tuple[Clip, str]] = field(default_factory=list)
-    refused: int = 0
+    refusals: list[float] = field(default_factory=list)  # from asking to being turned away
+    shed: int = 0  # partials that the engine left out because its core was full
 
     def add(self, other: "Waits") -> None:
         self.finals += other.finals
         self.lateness += other.lateness
         self.heard += other.heard
-        self.refused += other.refused
+        self.refusals += other.refusals
 
 
 class Watched:
@@ -59,7 +60,7 @@ class _WatchedSegment:
         self._segment, self._lags = segment, lags
         self._asked_at: float | None = None  # outlives a dropped partial, which the next pass answers
 
-    def transcribe(self, samples: Pcm, final: bool) -> Work[list[Word]]:
+    def transcribe(self, samples: Pcm, final: bool) -> Work[list[Word] | str]:
         if not final and self._asked_at is None:
             self._asked_at = time.perf_counter()
         words = yield from self._segment.transcribe(samples, final)
@@ -73,42 +74,53 @@ class _WatchedSegment:
         self._segment.close()
 
 
-def speak(socket: str, model: str, clips: Sequence[Clip], callers: int, share: Sequence[int]) -> Waits:
-    """In a generator process: its `share` of the callers, on a link like an API worker's."""
+def speak(
+    socket: str, model: str, clips: Sequence[Clip], callers: int, placed: bool, share: Sequence[int]
+) -> Waits:
+    """In a generator process: its `share` of the callers, on a link like an API worker's.
+
+    If `placed`, each first asks for a place on the engine, as a call does.
+    """
 
     async def run() -> Waits:
         async with link.connect([socket]) as engine:
             await engine.wait_ready()
-            return await _speak(engine, model, clips, callers, share)
+            return await _speak(engine, model, clips, callers, placed, share)
 
-    interpreter.tune()
+    interpreter.tune_for_engine()
     return uvloop.run(run())
 
 
 async def _speak(
-    engine: EngineClient, model: str, clips: Sequence[Clip], callers: int, share: Sequence[int]
+    engine: EngineClient, model: str, clips: Sequence[Clip], callers: int, placed: bool, share: Sequence[int]
 ) -> Waits:
     """Until every clip has been said. Those who finish early go on, unrecorded, to keep the load up."""
     turns = max(_MIN_TURNS, -(-len(clips) // callers))
     spread = sum(clip.seconds for clip in clips) / len(clips) if callers > 1 else 0
     waits, unfinished = Waits(), set(share)
+    microphones, frames = _Microphones(waits.lateness), [_frames(clip) for clip in clips]
 
     async def call(caller: int) -> None:
         await asyncio.sleep(random.Random(caller).uniform(0, spread))
-        for turn in itertools.count():
-            clip = clips[(caller + turn * callers) % len(clips)]
-            try:
-                text, wait = await _say(engine, model, clip, waits.lateness)
-                if turn < turns:
-                    waits.finals.append(wait)
-                    waits.heard.append((clip, text))
-            except Overloaded:
-                waits.refused += 1
-                await asyncio.sleep(1)
-            if turn + 1 >= turns:
-                unfinished.discard(caller)
-            if not unfinished:
-                return
+        async with contextlib.AsyncExitStack() as held:
+            needs_place = placed
+            for turn in itertools.count():
+                index, began_at = (caller + turn * callers) % len(clips), time.perf_counter()
+                try:
+                    if needs_place:
+                        await held.enter_async_context(engine.place())
+                        needs_place = False
+                    text, wait = await _say(engine, model, frames[index], microphones)
+                    if turn < turns:
+                        waits.finals.append(wait)
+                        waits.heard.append((clips[index], text))
+                except Overloaded:
+                    waits.refusals.append(time.perf_counter() - began_at)
+                    await asyncio.sleep(spread or 1)
+                if turn + 1 >= turns:
+                    unfinished.discard(caller)
+                if not unfinished:
+                    return
 
     tasks = [asyncio.create_task(call(caller)) for caller in share]
     try:
@@ -120,37 +132,56 @@ async def _speak(
     return waits
 
 
-async def _say(engine: EngineClient, model: str, clip: Clip, lateness: list[float]) -> tuple[str, float]:
+def _frames(clip: Clip) -> list[bytes]:
+    return [clip.pcm[start : start + _FRAME].tobytes() for start in range(0, len(clip.pcm), _FRAME)]
+
+
+@dataclass(slots=True)
+class _Utterance:
+    stream: Listening
+    frames: list[bytes]  # still to be sent, last first
+    due: float  # when the latest of its frames to be scheduled has been spoken
+    stopped_at: float = 0.0
+
+
+async def _say(
+    engine: EngineClient, model: str, frames: list[bytes], microphones: "_Microphones"
+) -> tuple[str, float]:
     with engine.listen(model, SttOptions("en"), partials=True) as stream:
-        with contextlib.closing(_Microphone(stream, clip, lateness)) as microphone:
+        microphones.schedule(utterance := _Utterance(stream, frames[::-1], time.perf_counter()))
+        try:
             while not (transcript := await anext(stream)).final:
                 pass
-        return transcript.text, time.perf_counter() - microphone.stopped_at
+        finally:
+            utterance.frames.clear()
+        return transcript.text, time.perf_counter() - utterance.stopped_at
 
 
-class _Microphone:
-    """Sends each frame once it has been spoken. Timers cost far less than a sleeping task would."""
+class _Microphones:
+    """Sends each frame once it has been spoken. The frames of one millisecond share a timer."""
 
-    def __init__(self, stream: Listening, clip: Clip, lateness: list[float]) -> None:
-        self._stream, self._pcm, self._lateness = stream, clip.pcm, lateness
-        self._loop = asyncio.get_running_loop()
-        self._started_at = self.stopped_at = time.perf_counter()
-        self._schedule(0)
+    def __init__(self, lateness: list[float]) -> None:
+        self._lateness = lateness
+        self._by_millisecond: dict[int, list[_Utterance]] = {}
 
-    def close(self) -> None:
-        self._timer.cancel()
+    def schedule(self, utterance: _Utterance) -> None:
+        utterance.due += len(utterance.frames[-1]) / (2 * LISTEN_RATE)
+        if (millisecond := int(1000 * utterance.due)) not in self._by_millisecond:
+            self._by_millisecond[millisecond] = []
+            asyncio.get_running_loop().call_later(
+                utterance.due - time.perf_counter(), self._send, millisecond
+            )
+        self._by_millisecond[millisecond].append(utterance)
 
-    def _schedule(self, start: int) -> None:
-        end = min(start + _FRAME, len(self._pcm))
-        due = self._started_at + end / LISTEN_RATE
-        self._timer = self._loop.call_later(due - time.perf_counter(), self._send, start, end, due)
-
-    def _send(self, start: int, end: int, due: float) -> None:
+    def _send(self, millisecond: int) -> None:
         now = time.perf_counter()
-        self._lateness.append(now - due)
-        self._stream.feed(self._pcm[start:end].tobytes())
-        if end < len(self._pcm):
-            self._schedule(end)
-        else:
-            self.stopped_at = now
-            self._stream.finish()
+        for utterance in self._by_millisecond.pop(millisecond):
+            if not utterance.frames:
+                continue  # its stream has ended
+            self._lateness.append(now - utterance.due)
+            utterance.stream.feed(utterance.frames.pop())
+            if utterance.frames:
+                self.schedule(utterance)
+            else:
+                utterance.stopped_at = now
+                utterance.stream.finish()

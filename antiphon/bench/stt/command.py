@@ -7,6 +7,7 @@ import functools
 import importlib
 import importlib.util
 import itertools
+import math
 import tempfile
 import time
 from pathlib import Path
@@ -20,7 +21,7 @@ from antiphon.bench import corpus, generators
 from antiphon.bench.generators import Generators
 from antiphon.bench.loading import load_one
 from antiphon.bench.reports import report
-from antiphon.bench.reports.report import Report, milliseconds, positive
+from antiphon.bench.reports.report import Report, between, milliseconds, positive
 from antiphon.bench.stt import callers as stt_callers
 from antiphon.bench.stt import clips as stt_clips
 from antiphon.bench.stt import peers as stt_peers
@@ -52,6 +53,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     source("--tts", metavar="PROVIDER/MODEL", help="Makes the speech when there is no --audio.")
     add("--clips", type=positive, metavar="N", help=f"Utterances. Default: all of --audio, or {_MADE_CLIPS}.")
     add("--seeded", action="store_true", help="Use the model's shapes with random weights and no download.")
+    add(
+        "--max-load",
+        type=between(0.01, 1),
+        metavar="SHARE",
+        help="Refuse callers past this load, as `serve` does.",
+    )
     add("--no-peer", action="store_true", help="Time Antiphon alone.")
     report.add_stand_in_flag(parser)
     report.add_json_flag(parser)
@@ -85,6 +92,7 @@ async def measure(args: argparse.Namespace, host: Host) -> Report:
             waits = Waits()
             models = Models(stt={spec.id: Watched(model, waits)}, vad=detector)
             with local.running(models, tuning) as (engine, _):
+                engine.admission.max_load = args.max_load or math.inf
                 cores.append(await _stream(engine, pool, clips, callers, waits))
             runs.append(("Antiphon", callers, waits))
             if (late := milliseconds(waits.lateness, 99) or 0) > _BEHIND_MS:
@@ -139,9 +147,11 @@ async def _stream(engine: Engine, pool: Generators, clips: list[Clip], callers: 
     with tempfile.TemporaryDirectory(prefix="antiphon-") as folder:
         async with service.listening(engine, socket := f"{folder}/engine"):
             began_at, used = time.monotonic(), time.process_time()
-            work = functools.partial(stt_callers.speak, socket, model, clips, callers)
+            placed = engine.admission.max_load < math.inf
+            work = functools.partial(stt_callers.speak, socket, model, clips, callers, placed)
             for share in await pool.share(work, range(callers)):
                 waits.add(share)
+            waits.shed = engine.loop.shed_partials
             return (time.process_time() - used) / (time.monotonic() - began_at)
 
 
@@ -183,7 +193,8 @@ def _finals(system: str, streams: int, waits: Waits, scored: bool) -> dict[str, 
         "system": system,
         "streams": streams,
         "utterances": len(waits.finals),
-        "refused": waits.refused,
+        "refused": len(waits.refusals),
+        "refusal_p95_ms": milliseconds(waits.refusals, 95),
         "final_p50_ms": milliseconds(waits.finals, 50),
         "final_p95_ms": milliseconds(waits.finals, 95),
         "word_errors_percent": 100 * stt_clips.word_error_rate(said, heard) if scored and said else None,
@@ -191,13 +202,14 @@ def _finals(system: str, streams: int, waits: Waits, scored: bool) -> dict[str, 
 
 
 def _partials(streams: int, waits: Waits, cores: float) -> dict[str, Any]:
+    due = len(waits.partials) + waits.shed
     on_time = sum(lag <= PARTIAL_SECONDS for lag in waits.partials)
     return {
         "streams": streams,
-        "due_per_audio_second": len(waits.partials) / (len(waits.lateness) * stt_callers.FRAME_SECONDS or 1),
+        "due_per_audio_second": due / (len(waits.lateness) * stt_callers.FRAME_SECONDS or 1),
         "lag_p50_ms": milliseconds(waits.partials, 50),
         "lag_p99_ms": milliseconds(waits.partials, 99),
-        "on_time_percent": 100 * on_time / len(waits.partials) if waits.partials else None,
+        "on_time_percent": 100 * on_time / due if due else None,
         "sent_late_p99_ms": milliseconds(waits.lateness, 99),
         "engine_cores_used": cores,
     }

@@ -135,7 +135,7 @@ class Listening(Stream[Transcript]):
 
     stride = _fed = _consumed = 0  # samples
     _held = b""
-    _words: Sequence[Word] = ()
+    _settled: Sequence[Word] = ()
 
     def receive(self, event: m.Event) -> None:
         if isinstance(event, m.Progress):
@@ -146,7 +146,11 @@ class Listening(Stream[Transcript]):
 
     def _item(self, event: m.Event) -> Transcript:
         assert isinstance(event, m.Words)
-        self._words = words = [*self._words[: event.keep], *event.words]
+        if event.words:
+            self._settled = [*self._settled, *event.words]
+        words = list(self._settled)
+        for each in event.passes:
+            words += each.words()
         return Transcript(words, event.final)
 
     def feed(self, pcm: bytes) -> None:

@@ -5,12 +5,10 @@ from typing import TypeAlias
 from msgspec import Struct
 
 from antiphon.engine.kinds import Kind
+from antiphon.engine.passes import Pass
 from antiphon.engine.transcripts import SttOptions, Word
 from antiphon.errors import AntiphonError, InvalidInput, Overloaded, Unavailable
 
-METHOD = "/antiphon.internal.Engine/Link"
-# A message is whatever was waiting; each stream's share of it is bounded where it is produced.
-CHANNEL_OPTIONS = (("grpc.max_receive_message_length", -1), ("grpc.max_send_message_length", -1))
 BUSY = "The server is too busy for another call. Try again shortly."
 
 
@@ -95,8 +93,8 @@ class Audio(Message):
 class Words(Message):
     """An update of the transcript, whose size does not grow with the stream."""
 
-    keep: int  # of the words sent before; `words` replace the rest
-    words: list[Word]
+    words: list[Word]  # of segments that have finished since the last update
+    passes: list[Pass]  # the latest over each segment that is still open
     final: bool
 
 
@@ -118,10 +116,6 @@ class Delta(Message):
 
 class Admitted(Message):
     pass
-
-
-class Read(Message):
-    """The engine has taken one more of the link's messages."""
 
 
 class Done(Message):
@@ -171,7 +165,7 @@ class BatchRecord(Struct, array_like=True, gc=False):
 class Status(Message):
     models: list[LoadedModel]
     streams: int
-    load: float  # the share of its capacity that the busiest lane has lately given to waiting listeners
+    load: float  # the share of its capacity lately in use, on its busiest lane or on its core
     stages: dict[str, StageTotals]
     calls: int
     has_room: bool  # for another call
@@ -180,6 +174,4 @@ class Status(Message):
 
 
 Request: TypeAlias = Speak | Say | Listen | Feed | Detect | Judge | Chat | Finish | Cancel | Admit | Inspect
-Event: TypeAlias = (
-    Audio | Words | Progress | Activity | Verdict | Delta | Admitted | Read | Done | Failed | Status
-)
+Event: TypeAlias = Audio | Words | Progress | Activity | Verdict | Delta | Admitted | Done | Failed | Status

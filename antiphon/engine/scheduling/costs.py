@@ -1,7 +1,7 @@
 """How long a stage's batches take, learned from those it has run."""
 
+import weakref
 from typing import Any
-from weakref import WeakKeyDictionary
 
 from antiphon.engine.scheduling.stages import Stage
 
@@ -42,10 +42,13 @@ class Cost:
 
 
 class StageCosts:
-    """The cost of each stage. Stages are held weakly, since each would keep its model in memory."""
+    """The cost of each stage. No stage is held, since each would keep its model in memory."""
 
     def __init__(self) -> None:
-        self._costs = WeakKeyDictionary[Stage[Any, Any], Cost]()
+        self._by_id: dict[int, Cost] = {}  # a weak dictionary is too slow to ask for every job
 
     def __getitem__(self, stage: Stage[Any, Any]) -> Cost:
-        return self._costs.get(stage) or self._costs.setdefault(stage, Cost())
+        if not (cost := self._by_id.get(id(stage))):
+            cost = self._by_id[id(stage)] = Cost()
+            weakref.finalize(stage, self._by_id.pop, id(stage))
+        return cost

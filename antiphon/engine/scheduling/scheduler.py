@@ -5,6 +5,7 @@ import math
 from collections import defaultdict, deque
 from collections.abc import Callable, Generator, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any
 
 from antiphon.engine import metrics
@@ -41,7 +42,7 @@ class Task:
     job: Job | None = None  # while that step waits for a batch
 
 
-@dataclass(slots=True)
+@dataclass
 class Batch:
     stage: Stage[Any, Any]
     tasks: list[Task]
@@ -50,9 +51,9 @@ class Batch:
     waited: float = 0.0
     missed: int = 0
 
-    @property
+    @cached_property
     def size(self) -> int:
-        return sum(step.size for step in self.steps)
+        return sum([step.size for step in self.steps])
 
 
 @dataclass
@@ -207,7 +208,8 @@ class Scheduler:
         task.ended(task)
 
     def _account(self, batch: Batch, seconds: float) -> None:
-        stage, size, rows, now = batch.stage, batch.size, len(batch.tasks), self._now()
+        stage, size, now = batch.stage, batch.size, self._now()
+        rows = sum([step.callers for step in batch.steps])
         self.costs[stage].observe(size, seconds)
         totals = self.totals[stage.name]
         totals.batches += 1
@@ -231,7 +233,7 @@ class Scheduler:
         # A device can be always busy with small batches and still have room for many more callers.
         # So a batch counts as the time that its work would take in full batches.
         used = min(self.costs[stage].in_full_batches(size, self.tuning.cap(stage.lane)), seconds)
-        required = sum(task.urgency is REQUIRED for task in batch.tasks) / rows
+        required = sum(task.urgency is REQUIRED for task in batch.tasks) / len(batch.tasks)
         queue = self._queues[stage.lane]
         queue.load = min(queue.load_now(now) - required * math.expm1(-used / LOAD_SECONDS), 1.0)
         queue.load_at = now

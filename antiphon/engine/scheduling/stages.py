@@ -60,6 +60,7 @@ class Step:
     size: int
     # The stage and expected size of what must follow before the listener gets anything.
     then: tuple[Stage[Any, Any], int] | None = None
+    callers: int = 1  # more where the engine has already joined many callers' work into this step
 
 
 Work: TypeAlias = Generator[Step, Any, Result]

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from antiphon.engine.clock import Clock
 from antiphon.engine.ipc import messages as m
+from antiphon.engine.scheduling.loop_load import LoopLoad
 from antiphon.engine.scheduling.scheduler import Scheduler
 from antiphon.errors import AntiphonError, InvalidInput
 
@@ -16,6 +17,7 @@ class StreamContext:
     id: int
     scheduler: Scheduler
     clock: Clock
+    loop: LoopLoad
     send: Callable[[m.Event], None]
     forget: Callable[[int], object]  # removes the stream from its connection, by id
 

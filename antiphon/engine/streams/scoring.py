@@ -1,47 +1,94 @@
-"""What the streams that need voice activity share."""
+"""Voice activity for all of an engine's streams. One job scores every stream that has audio waiting.
 
+A caller needs it up to thirty times a second, so a job for each would be most of the engine's work.
+"""
+
+from collections import deque
 from functools import partial
 
-import numpy as np
-
-from antiphon.engine.interfaces import VAD_WINDOW, Pcm, VoiceDetector
+from antiphon.engine.clock import Clock
+from antiphon.engine.interfaces import STEP_WINDOWS, WINDOW_BYTES, VoiceDetector
 from antiphon.engine.scheduling.policy import Urgency
-from antiphon.engine.scheduling.scheduler import Task
+from antiphon.engine.scheduling.scheduler import Scheduler, Task
 from antiphon.engine.streams.base import Stream, StreamContext
 
 MAX_BACKLOG_SECONDS = 600
-WINDOW_BYTES = 2 * VAD_WINDOW
 
 
 class ScoringStream(Stream):
-    """Has its audio scored in order, by one task at a time."""
+    """Has its audio scored in order."""
 
-    def __init__(self, context: StreamContext, detector: VoiceDetector) -> None:
+    def __init__(self, context: StreamContext, queue: "ScoringQueue") -> None:
         super().__init__(context)
         self.unscored = bytearray()  # including what is being scored
-        self.scoring: Task | None = None
-        self._detection = detector.open()
+        self.scoring = 0  # how many windows are being scored
+        self.detector_state = queue.detector.initial_state
+        self._queue = queue
+        self._scores: list[float] = []  # of the first of those windows
 
-    def release(self) -> None:
-        if self.scoring:
-            self.scheduler.cancel(self.scoring)
+    def score(self, windows: int) -> None:
+        self.scoring = windows
+        self._queue.add(self)
 
-    def windows(self, count: int) -> Pcm:
-        return np.frombuffer(self.unscored[: count * WINDOW_BYTES], np.int16).reshape(count, VAD_WINDOW)
-
-    def score(self, count: int, urgency: Urgency, within: float) -> None:
-        windows = self.windows(count)
-        work, ended = self._detection.score(windows), partial(self._ended, windows)
-        self.scoring = Task(work, urgency, self.clock.now() + within, ended)
-        self.scheduler.start(self.scoring)
-
-    def scored(self, windows: Pcm, scores: list[float]) -> None:
+    def scored(self, pcm: bytearray, scores: list[float]) -> None:
+        """Called once all the windows that `score` asked for have their scores."""
         raise NotImplementedError
 
-    def _ended(self, windows: Pcm, task: Task) -> None:
-        self.scoring = None
+    def next_windows(self) -> bytearray:
+        start = len(self._scores)
+        return self.unscored[start * WINDOW_BYTES : min(start + STEP_WINDOWS, self.scoring) * WINDOW_BYTES]
+
+    def add_scores(self, part: bytearray, scores: list[float], detector_state: bytes) -> None:
+        """`part` is what `next_windows` gave, which is usually all that was asked for."""
+        self.detector_state = detector_state
+        if len(scores) < self.scoring:
+            self._scores += scores
+            if len(self._scores) < self.scoring:
+                self._queue.add(self)
+                return
+            part, scores, self._scores = self.unscored[: self.scoring * WINDOW_BYTES], self._scores, []
+        self.scoring = 0
+        del self.unscored[: len(part)]
+        self.scored(part, scores)
+
+
+class ScoringQueue:
+    """The streams of one urgency that wait for the detector. It has one job at a time."""
+
+    def __init__(self, detector: VoiceDetector, urgency: Urgency, scheduler: Scheduler, clock: Clock) -> None:
+        self.detector = detector
+        self._urgency, self._scheduler, self._clock = urgency, scheduler, clock
+        self._waiting: deque[ScoringStream] = deque()
+        self._busy = False
+
+    def add(self, stream: ScoringStream) -> None:
+        self._waiting.append(stream)
+        if not self._busy:
+            self._busy = True
+            self._clock.after(0, self._start)  # deferred, so that all the streams of one message join
+
+    def _start(self) -> None:
+        streams: list[ScoringStream] = []
+        parts, room = [], self.detector.max_windows * WINDOW_BYTES
+        most = self._scheduler.tuning.max_batch_rows
+        while self._waiting and len(streams) < most and room >= STEP_WINDOWS * WINDOW_BYTES:
+            if not (stream := self._waiting.popleft()).closed:
+                streams.append(stream)
+                parts.append(part := stream.next_windows())
+                room -= max(len(part), 2 * WINDOW_BYTES)
+        self._busy = bool(streams)
+        if streams:
+            work = self.detector.score(parts, [stream.detector_state for stream in streams])
+            self._scheduler.start(
+                Task(work, self._urgency, self._clock.now(), partial(self._ended, streams, parts))
+            )
+
+    def _ended(self, streams: list[ScoringStream], parts: list[bytearray], task: Task) -> None:
+        self._clock.after(0, self._start)
         if task.error:
-            self.fail(task.error)
-        elif not self.closed:
-            del self.unscored[: 2 * windows.size]
-            self.scored(windows, task.result)
+            for stream in streams:
+                stream.fail(task.error)
+            return
+        for stream, part, scores, state in zip(streams, parts, *task.result, strict=True):
+            if not stream.closed:
+                stream.add_scores(part, scores, state)

@@ -1,13 +1,13 @@
 """Turns audio and its voice activity into the segments of speech that a recogniser is given."""
 
-import bisect
 from collections import deque
 from collections.abc import Sequence
 
 import numpy as np
 
 from antiphon.audio import LISTEN_RATE, levels, to_samples
-from antiphon.engine.interfaces import VAD_WINDOW, Pcm
+from antiphon.engine.interfaces import VAD_WINDOW, WINDOW_BYTES, Pcm
+from antiphon.engine.passes import Timeline
 from antiphon.engine.transcripts import Word
 
 ONSET = 0.5  # probability at which speech begins
@@ -31,9 +31,9 @@ class Segment:
         self.speech_end = 0  # just past its last voiced window
         self.complete = False
         self._buffer: Pcm = np.empty(8 * LISTEN_RATE, np.int16)  # most never have to grow
-        # Each stretch that is unbroken in the stream: where it starts here, and how much later it is there.
-        self._starts: list[float] = []  # seconds
-        self._delays: list[float] = []
+        self._bytes = self._buffer.data.cast("B")
+        self._starts: tuple[float, ...] = ()  # Timeline describes this and the next
+        self._delays: tuple[float, ...] = ()
         self._stream_end = -1  # samples
 
     @property
@@ -52,28 +52,21 @@ class Segment:
             trimmed.append(Word(word.text, start, end, word.confidence))
         return trimmed
 
-    def in_stream_time(self, words: Sequence[Word]) -> list[Word]:
-        """From times in this segment's audio. No word is stretched over a silence that was squeezed out."""
-        starts, timed = [*self._starts, self.length / LISTEN_RATE], []
-        for word in words:
-            index = bisect.bisect(starts, (word.start + word.end) / 2, 1, len(self._starts)) - 1
-            first, last, delay = starts[index], starts[index + 1], self._delays[index]
-            start = min(max(word.start, first), last)
-            timed.append(
-                Word(word.text, start + delay, min(max(word.end, start), last) + delay, word.confidence)
-            )
-        return timed
+    @property
+    def timeline(self) -> Timeline:
+        return Timeline(self._starts, self._delays, self.length / LISTEN_RATE)
 
-    def append(self, samples: Pcm, position: int) -> None:
+    def append(self, pcm: bytearray, position: int) -> None:
         """`position` counts the samples before these in the stream."""
         if position != self._stream_end:
-            self._starts.append(self.length / LISTEN_RATE)
-            self._delays.append((position - self.length) / LISTEN_RATE)
-        self._stream_end = position + len(samples)
-        end = self.length + len(samples)
+            self._starts += (self.length / LISTEN_RATE,)
+            self._delays += ((position - self.length) / LISTEN_RATE,)
+        self._stream_end = position + len(pcm) // 2
+        end = self.length + len(pcm) // 2
         if end > len(self._buffer):
             self._buffer = np.concatenate([self.samples, np.empty(end, np.int16)])
-        self._buffer[self.length : end] = samples
+            self._bytes = self._buffer.data.cast("B")
+        self._bytes[2 * self.length : 2 * end] = pcm
         self.length = end
 
 
@@ -81,7 +74,7 @@ class Segmenter:
     def __init__(self, max_seconds: float) -> None:
         self.current: Segment | None = None
         self._max_samples = int(max_seconds * LISTEN_RATE) - (PRE_ROLL + 1) * VAD_WINDOW
-        self._pre_roll: deque[Pcm] = deque(maxlen=PRE_ROLL)
+        self._pre_roll: deque[bytearray] = deque(maxlen=PRE_ROLL)
         self._quiet = PAUSE  # windows since the last voiced one
         self._evidence = 0.0
         self._position = 0  # samples taken so far
@@ -90,17 +83,18 @@ class Segmenter:
     def paused(self) -> bool:
         return self._quiet >= PAUSE
 
-    def push(self, windows: Pcm, scores: Sequence[float]) -> list[Segment]:
-        """Take the next windows [n, VAD_WINDOW], and return the segments that begin in them."""
-        talking = self.current if not self.paused and min(scores, default=0) >= SUSTAIN else None
-        if talking and talking.length + windows.size < _NEARLY_FULL * self._max_samples:
+    def push(self, pcm: bytearray, scores: Sequence[float]) -> list[Segment]:
+        """Take the next windows and their scores, and return the segments that begin in them."""
+        talking = self.current if not self.paused and min(scores) >= SUSTAIN else None
+        if talking and talking.length + len(pcm) // 2 < _NEARLY_FULL * self._max_samples:
             # Most audio arrives in the middle of a phrase, and is taken whole.
-            talking.append(windows.ravel(), self._position)
-            self._position += windows.size
+            talking.append(pcm, self._position)
+            self._position += len(pcm) // 2
             talking.speech_end, self._quiet = talking.length, 0
             return []
         begun = []
-        for window, probability in zip(windows, scores, strict=True):
+        for index, probability in enumerate(scores):
+            window = pcm[index * WINDOW_BYTES : (index + 1) * WINDOW_BYTES]
             position, self._position = self._position, self._position + VAD_WINDOW
             voiced = probability >= (ONSET if self.paused else SUSTAIN)
             self._quiet = 0 if voiced else self._quiet + 1

@@ -3,20 +3,20 @@
 from collections import deque
 
 from antiphon.audio import LISTEN_RATE
-from antiphon.engine.interfaces import Pcm, Recogniser, VoiceDetector
+from antiphon.engine.interfaces import WINDOW_BYTES, Recogniser
 from antiphon.engine.ipc import messages as m
+from antiphon.engine.passes import Pass
 from antiphon.engine.scheduling.policy import Urgency
 from antiphon.engine.scheduling.scheduler import Task
 from antiphon.engine.streams.base import StreamContext
-from antiphon.engine.streams.scoring import MAX_BACKLOG_SECONDS, WINDOW_BYTES, ScoringStream
+from antiphon.engine.streams.scoring import MAX_BACKLOG_SECONDS, ScoringQueue, ScoringStream
 from antiphon.engine.streams.segments import Segmenter
 from antiphon.engine.streams.transcribing import Transcriber
 from antiphon.engine.transcripts import Word, text_of
 from antiphon.errors import InvalidInput, Overloaded
 
 _MAX_BACKLOG = MAX_BACKLOG_SECONDS * LISTEN_RATE  # samples
-_MAX_WINDOWS = 512  # scored in one step
-_SCORE_SECONDS = 0.05
+_MAX_WINDOWS = 512  # scored before the recogniser is given any of them
 _EARLIER_SEGMENT_SECONDS = 2.0  # the caller is still talking, so nobody waits for it yet
 # Of one stream, where each holds a slot of the recogniser: an upload must leave room for live callers.
 _OPEN_SEGMENTS = 4
@@ -31,16 +31,16 @@ def stride(model: Recogniser) -> int:
 
 class ListeningStream(ScoringStream):
     def __init__(
-        self, context: StreamContext, request: m.Listen, model: Recogniser, detector: VoiceDetector
+        self, context: StreamContext, request: m.Listen, model: Recogniser, queue: ScoringQueue
     ) -> None:
-        super().__init__(context, detector)
+        super().__init__(context, queue)
         self._request, self._model, self._stride = request, model, stride(model)
         self._urgency = Urgency.REQUIRED if request.live else Urgency.BACKGROUND
         self._segmenter = Segmenter(model.max_seconds)
         self._transcribers: deque[Transcriber] = deque()
-        self._settled_count = 0  # words of finished segments that have been sent
-        self._unsent: list[Word] = []  # and those that have not
+        self._unsent: list[Word] = []  # of finished segments
         self._open_text = ""  # of the other segments, as last sent
+        self._has_new_words = False  # a pass has ended since that text was compared
         self._fed = 0  # samples
         self._finished = False
         self._waiting = False  # for room in the recogniser
@@ -65,10 +65,9 @@ class ListeningStream(ScoringStream):
     def release(self) -> None:
         while self._transcribers:
             self._transcribers.pop().close()
-        super().release()
 
-    def scored(self, windows: Pcm, scores: list[float]) -> None:
-        self._segment(windows, scores)
+    def scored(self, pcm: bytearray, scores: list[float]) -> None:
+        self._segment(pcm, scores)
         self._proceed()
 
     @property
@@ -81,13 +80,13 @@ class ListeningStream(ScoringStream):
             return
         if self._finished and segmenter.current and not segmenter.paused and count <= self._stride:
             # The last moment of an utterance is kept whatever it holds, so the final need not wait.
-            self._segment(self.windows(count), [1.0] * count)
-            self.unscored.clear()
+            pcm, self.unscored = self.unscored, bytearray()
+            self._segment(pcm, [1.0] * count)
         else:
-            self.score(min(count, _MAX_WINDOWS), self._urgency, 0 if self._finished else _SCORE_SECONDS)
+            self.score(min(count, _MAX_WINDOWS))
 
-    def _segment(self, windows: Pcm, scores: list[float]) -> None:
-        for segment in self._segmenter.push(windows, scores):
+    def _segment(self, pcm: bytearray, scores: list[float]) -> None:
+        for segment in self._segmenter.push(pcm, scores):
             self._transcribers.append(
                 Transcriber(
                     segment, self._model, self._request.options, self.scheduler, self.clock, self._transcribed
@@ -95,6 +94,7 @@ class ListeningStream(ScoringStream):
             )
 
     def _transcribed(self, task: Task, needed: bool) -> None:
+        self._has_new_words = True
         if isinstance(task.error, Overloaded) and not self._request.live:
             self._wait_for_room(task.error)
         elif task.error and needed:
@@ -126,7 +126,7 @@ class ListeningStream(ScoringStream):
             self._segmenter.cut()
         pending = self._transcribers
         while pending and pending[0].segment.complete and pending[0].settled:
-            self._unsent += pending[0].words
+            self._unsent += pending[0].latest.words()
             pending.popleft().close()
         for transcriber in list(pending)[: _OPEN_SEGMENTS if self._model.incremental else None]:
             if self._waiting or transcriber not in pending:
@@ -139,11 +139,11 @@ class ListeningStream(ScoringStream):
 
     def _speculate(self, transcriber: Transcriber) -> None:
         if self._model.incremental:
-            transcriber.partial()
+            transcriber.partial(self._context.loop)
         elif self._segmenter.paused:
             transcriber.early_final()
         elif self._request.partials:
-            transcriber.partial()
+            transcriber.partial(self._context.loop)
 
     def _report(self, heard_all: bool) -> None:
         request = self._request
@@ -154,12 +154,13 @@ class ListeningStream(ScoringStream):
             if request.partials and self._unsent:
                 self._send_words([])
             self.send(m.Progress(self.id, self._fed - self._backlog))
-        elif request.partials and not self._finished:
-            words = [word for transcriber in self._transcribers for word in transcriber.words]
-            if text_of(self._unsent + words) != self._open_text:
-                self._send_words(words)
+        elif request.partials and self._has_new_words and not self._finished:
+            self._has_new_words, passes = False, [transcriber.latest for transcriber in self._transcribers]
+            text = " ".join([each.text for each in passes]).strip()
+            if (f"{text_of(self._unsent)} {text}".strip() if self._unsent else text) != self._open_text:
+                self._open_text = text
+                self._send_words(passes)
 
-    def _send_words(self, open_words: list[Word], final: bool = False) -> None:
-        self.send(m.Words(self.id, self._settled_count, self._unsent + open_words, final))
-        self._settled_count += len(self._unsent)
-        self._unsent, self._open_text = [], text_of(open_words)
+    def _send_words(self, passes: list[Pass], final: bool = False) -> None:
+        self.send(m.Words(self.id, self._unsent, passes, final))
+        self._unsent = []

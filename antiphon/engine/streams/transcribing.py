@@ -5,6 +5,8 @@ from collections.abc import Callable
 from antiphon.audio import LISTEN_RATE
 from antiphon.engine.clock import Clock
 from antiphon.engine.interfaces import Pcm, Recogniser, Recognition
+from antiphon.engine.passes import Pass, Timeline
+from antiphon.engine.scheduling.loop_load import LoopLoad
 from antiphon.engine.scheduling.policy import Urgency
 from antiphon.engine.scheduling.scheduler import Scheduler, Task
 from antiphon.engine.scheduling.stages import Work
@@ -26,30 +28,37 @@ class Transcriber:
         changed: Callable[[Task, bool], None],
     ) -> None:
         self.segment = segment
-        self.words: list[Word] = []  # timed from the start of the stream
+        self.latest = Pass([], 0.0, Timeline())
         self._model, self._options = model, options
         self._scheduler, self._clock, self._changed = scheduler, clock, changed
         self._recognition: Recognition | None = None  # holds a slot, so only while it is needed
         self._task: Task | None = None
         self._task_final_to: int | None = None  # the speech that the task covers, if it is a final pass
-        self._final_to: int | None = None  # likewise for `words`
+        self._final_to: int | None = None  # likewise for `latest`
         self._failed_early_at: int | None = None  # likewise for an early final pass that raised
-        self._asked_length = 0
+        self._task_length = 0  # samples that the task was given
+        self._asked_length = 0  # likewise, or those of a later partial that was shed
         self._asked_at = self._rest_until = 0.0
         self._closed = False
 
     @property
     def settled(self) -> bool:
-        """Whether `words` are the final result for all of the segment's speech."""
+        """Whether `latest` is the final result for all of the segment's speech."""
         return self._final_to == self.segment.speech_end
 
-    def partial(self) -> None:
+    def partial(self, loop: LoopLoad) -> None:
         """Refresh the transcript, if there is enough new speech and the engine has room."""
         if self._task_final_to is not None:
             self._abandon_stale_pass()  # an early final, after which the caller went on
         fresh = self.segment.speech_end - self._asked_length
-        if not self._task and fresh >= _MIN_NEW_SAMPLES and self._clock.now() >= self._rest_until:
+        if self._task or fresh < _MIN_NEW_SAMPLES or self._clock.now() < self._rest_until:
+            return
+        # An incremental final must make up what was shed, so it is never left more than one partial behind.
+        must_run = self._model.incremental and self._asked_length > self._task_length
+        if must_run or self._scheduler.tuning.first_come or not loop.sheds_partial():
             self._start(False, Urgency.DROPPABLE, PARTIAL_SECONDS)
+        else:
+            self._asked_length = self.segment.length
 
     def early_final(self) -> None:
         """Begin the final pass at a pause, which may turn out to follow the caller's last word."""
@@ -81,15 +90,18 @@ class Transcriber:
             self._scheduler.cancel(task)
 
     def _start(self, final: bool, urgency: Urgency, within: float) -> None:
-        self._asked_length, self._asked_at = self.segment.length, self._clock.now()
+        self._asked_length = self._task_length = self.segment.length
+        self._asked_at = self._clock.now()
         self._task_final_to = self.segment.speech_end if final else None
-        work = self._transcribe(self.segment.samples, final)
-        self._task = Task(work, urgency, self._asked_at + within, self._ended)
+        transcribe = self._recognition.transcribe if self._recognition else self._open_and_transcribe
+        self._task = Task(
+            transcribe(self.segment.samples, final), urgency, self._asked_at + within, self._ended
+        )
         self._scheduler.start(self._task)
 
-    def _transcribe(self, samples: Pcm, final: bool) -> Work[list[Word]]:
-        if self._recognition is None:
-            self._recognition = self._model.open(self._options)
+    def _open_and_transcribe(self, samples: Pcm, final: bool) -> Work[list[Word] | str]:
+        """Inside the task, so that a full recogniser is that task's error."""
+        self._recognition = self._model.open(self._options)
         return (yield from self._recognition.transcribe(samples, final))
 
     def _free(self) -> None:
@@ -110,8 +122,9 @@ class Transcriber:
             self._failed_early_at = self._task_final_to
         elif not task.cancelled:
             trims = was_final and self._options.word_times
-            words = self.segment.trimmed_to_sound(task.result) if trims else task.result
-            self.words, self._final_to = self.segment.in_stream_time(words), self._task_final_to
+            heard = self.segment.trimmed_to_sound(task.result) if trims else task.result
+            self.latest = Pass(heard, self._task_length / LISTEN_RATE, self.segment.timeline)
+            self._final_to = self._task_final_to
             if not incremental:
                 # Each pass starts over, so on a slow device partials would otherwise take all of it.
                 now = self._clock.now()

@@ -1,12 +1,12 @@
 """What turn taking asks of the engine: where there is speech, and whether a pause ends a turn."""
 
 from antiphon.audio import LISTEN_RATE, to_samples
-from antiphon.engine.interfaces import VAD_WINDOW, Pcm, TurnModel
+from antiphon.engine.interfaces import VAD_WINDOW, WINDOW_BYTES, TurnModel
 from antiphon.engine.ipc import messages as m
 from antiphon.engine.scheduling.policy import Urgency
 from antiphon.engine.scheduling.scheduler import Task
 from antiphon.engine.streams.base import Stream, StreamContext
-from antiphon.engine.streams.scoring import MAX_BACKLOG_SECONDS, WINDOW_BYTES, ScoringStream
+from antiphon.engine.streams.scoring import MAX_BACKLOG_SECONDS, ScoringStream
 from antiphon.errors import InvalidInput, Overloaded
 
 VERDICT_SECONDS = 0.3  # a later verdict is useless: by then the length of the silence has ended the turn
@@ -25,13 +25,13 @@ class DetectingStream(ScoringStream):
             raise Overloaded(f"More than {MAX_BACKLOG_SECONDS} s of audio await voice detection.")
         return self._score_all()
 
-    def scored(self, windows: Pcm, scores: list[float]) -> None:
+    def scored(self, pcm: bytearray, scores: list[float]) -> None:
         self.send(m.Activity(self.id, scores))
         self._score_all()
 
     def _score_all(self) -> None:
         if self.unscored and not self.scoring:
-            self.score(len(self.unscored) // WINDOW_BYTES, Urgency.REQUIRED, 0)
+            self.score(len(self.unscored) // WINDOW_BYTES)
 
 
 class JudgingStream(Stream):

@@ -10,7 +10,6 @@ from antiphon.audio import LISTEN_RATE
 from antiphon.conversation.transport import LISTEN_FORMAT, AudioFormat, Converter
 from antiphon.conversation.turn_detection.input_audio import KEPT_WINDOWS, InputAudio
 from antiphon.conversation.turn_detection.turn_taking import Move, Pacing, TurnTaker
-from antiphon.engine.interfaces import VAD_WINDOW
 from antiphon.engine.transcripts import SttOptions
 from antiphon.models import catalog
 from tests import support
@@ -61,7 +60,7 @@ def replay(
     until=None,
 ):
     """The moves with their times. Transcripts are instant. `played` is a reply that begins at time 0."""
-    recent, taker, detection = InputAudio(), TurnTaker(pacing, 60), support.detector().open()
+    recent, taker, states = InputAudio(), TurnTaker(pacing, 60), [support.detector().initial_state]
     moves, answers, turn = [], {}, bytearray()
     plays_until = 0.0
     if played is not None:
@@ -95,8 +94,9 @@ def replay(
         now = (index + 1) * FRAME_SECONDS
         recent.append(converter.convert(heard[index * size : (index + 1) * size].tobytes()))
         if recent.end >= taker.score_at:
-            windows = np.frombuffer(recent.audio(taker.now, recent.end), np.int16).reshape(-1, VAD_WINDOW)
-            for window in recent.describe(finish(detection.score(windows)), now < plays_until):
+            pcm = np.frombuffer(recent.audio(taker.now, recent.end), np.int16)
+            [scores] = support.score(support.detector(), [pcm], states)
+            for window in recent.describe(scores, now < plays_until):
                 make(taker.hear(window, now < plays_until))
         for kind in ("verdict", "words"):
             if answers.get(kind, (math.inf,))[0] <= now + 1e-9:

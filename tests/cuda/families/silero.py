@@ -7,6 +7,7 @@ from antiphon import audio
 from antiphon.engine.interfaces import VAD_WINDOW
 from antiphon.models.turn.vad import cpu, gpu
 from antiphon.models.turn.vad.silero import Silero, read_weights
+from tests import support
 from tests.cuda.replay import Recording
 
 
@@ -25,5 +26,4 @@ def run(device, weights, calls):
 
 
 def score(model, calls):
-    steps = [next(model.open().score(windows)).input for windows in calls]
-    return [torch.tensor(scores) for scores, _ in model.stage.launch(steps)()]
+    return [torch.tensor(scores) for scores in support.score(model, calls)]

@@ -18,7 +18,7 @@ def segments_of(runs, max_seconds=30, chunk=10**6):
     windows = np.arange(len(scores), dtype=np.int16).repeat(VAD_WINDOW).reshape(-1, VAD_WINDOW)
     segmenter, segments = Segmenter(max_seconds), []
     for start in range(0, len(scores), chunk):
-        segments += segmenter.push(windows[start : start + chunk], scores[start : start + chunk])
+        segments += segmenter.push(windows[start : start + chunk].tobytes(), scores[start : start + chunk])
     return segments
 
 
@@ -47,7 +47,7 @@ def test_a_time_in_a_segment_maps_to_where_that_audio_was_in_the_stream(runs, ch
     for each in segments_of(runs, 4, chunk):
         numbers = each.samples[::VAD_WINDOW].astype(float)
         words = [Word("", i * seconds, (i + 1) * seconds, None) for i in range(len(numbers))]
-        times = [(word.start, word.end) for word in each.in_stream_time(words)]
+        times = [(word.start, word.end) for word in each.timeline.in_stream_time(words)]
         np.testing.assert_allclose(times, np.c_[numbers, numbers + 1] * seconds, atol=1e-9)
 
 

@@ -108,7 +108,7 @@ def saved_as(kind, path):
 def without_pauses(path):
     pcm = read(path)
     windows = pcm[: len(pcm) // 512 * 512].reshape(-1, 512)
-    [(_, scores)] = support.run_together([detector().open().score(windows)])
+    [scores] = support.score(detector(), [windows])
     return windows[np.convolve(np.array(scores) > 0.5, np.ones(5), "same") > 0].ravel()
 
 

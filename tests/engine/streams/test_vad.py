@@ -25,7 +25,7 @@ def sentence():
 
 async def test_every_window_is_scored_once_however_it_is_fed(models, sentence):
     windows = sentence.reshape(-1, VAD_WINDOW)
-    ((_, expected),) = support.run_together([models.vad.open().score(windows)])
+    [expected] = support.score(models.vad, [windows])
     async with local.run(models) as engine:
         with engine.detect() as detecting:
             for part in np.split(windows, [1, 2, 9, 30]):

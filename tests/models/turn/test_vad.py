@@ -71,27 +71,28 @@ def detector(request):
 
 
 def test_one_caller_equals_the_packages_model(detector, calls, expected):
-    [(_, scores)] = support.run_together([detector.open().score(calls[1])])
+    [scores] = support.score(detector, [calls[1]])
     np.testing.assert_allclose(scores, expected[1], atol=1e-4)
 
 
 def test_a_churning_batch_equals_the_packages_model(detector, calls, expected):
     random = np.random.default_rng(1)
-    detections = [detector.open() for _ in calls]
+    states = [detector.initial_state] * CALLERS
     scores = [[] for _ in calls]
     while min(map(len, scores)) < WINDOWS:
         joined = random.permutation(CALLERS)[: random.integers(1, CALLERS + 1)]
         parts = [calls[i, len(scores[i]) :][: random.choice([0, 1, 3, 4, 9, 70])] for i in joined]
-        works = [detections[i].score(part) for i, part in zip(joined, parts, strict=True)]
-        for i, (_, more) in zip(joined, support.run_together(works), strict=True):
-            scores[i].extend(more)
+        own = [states[i] for i in joined]
+        for i, more, state in zip(joined, support.score(detector, parts, own), own, strict=True):
+            scores[i] += more
+            states[i] = state
     np.testing.assert_allclose(scores, expected, atol=1e-4)
 
 
 def test_a_batch_can_be_run_again(detector, calls):
-    step = next(detector.open().score(calls[0, :8]))
-    first, second = (step.stage.launch([step.input])()[0][0] for _ in range(2))
-    assert np.array_equal(first, second)
+    step = next(detector.score([calls[0, :8].tobytes()], [detector.initial_state]))
+    first, second = (step.stage.launch([step.input])() for _ in range(2))
+    np.testing.assert_equal(first, second)
 
 
 def test_every_usual_batch_finds_a_graph_that_reads_nothing_back():
@@ -106,9 +107,9 @@ def test_every_usual_batch_finds_a_graph_that_reads_nothing_back():
             function(*(torch.from_numpy(array).to("meta") for array in arrays))
 
     silero = Silero(TorchNetwork(read_weights(), "meta", Traced), on_gpu=True)
-    for lengths in ([1], [1] * silero.stage.max_rows, [9, 10, 3] * 180, [64] + [9] * 400, [64] * 64):
-        parts = (np.zeros((length, VAD_WINDOW), np.int16) for length in lengths)
-        silero.stage.launch([next(silero.open().score(part)).input for part in parts])
+    for lengths in ([1], [1] * (silero.max_windows // 2), [9, 10, 3] * 180, [64] + [9] * 400, [64] * 64):
+        parts = [bytes(2 * VAD_WINDOW * length) for length in lengths]
+        silero.stage.launch([next(silero.score(parts, [silero.initial_state] * len(parts))).input])
     assert len(launched) == 4 and launched <= captured
 
 

@@ -1,7 +1,6 @@
 """Moonshine under the scheduler: the state of each segment, and how a batch is launched."""
 
 from collections.abc import Sequence
-from contextlib import suppress
 from typing import TypeAlias
 
 import torch
@@ -93,40 +92,44 @@ class Segment:
         self._ticks = 0
         self.tokens = [model.config.bos_token_id]
 
-    def transcribe(self, samples: Pcm, final: bool) -> Work[list[Word]]:
-        sizing = self._model.sizing
-        if len(samples) > sizing.max_samples:
-            raise InvalidInput(f"Moonshine takes at most {sizing.max_seconds:g} s at a time.")
-        # Short of memory a partial repeats the last, and only a final fails.
-        with suppress(*() if final else (Overloaded,)):
-            yield from self._hear(samples, final)
-        return spread(self._model.tokenizer.decode(self.tokens[1:]), 0, len(samples) / LISTEN_RATE)
+    def transcribe(self, samples: Pcm, final: bool) -> Work[list[Word] | str]:
+        model, lookahead = self._model, self._model.encoder.lookahead
+        if len(samples) > model.sizing.max_samples:
+            raise InvalidInput(f"Moonshine takes at most {model.max_seconds:g} s at a time.")
+        hops = samples[: len(samples) // HOP * HOP]
+        # As in transformers, an unfinished hop at the very end counts as a silent one.
+        frames = -(-len(samples if final else hops) // FRAME)
+        ticks = frames + lookahead if final else frames
+        heard = ticks - lookahead  # the frames that will have left the encoder
+        try:
+            if len(hops) and (final or ticks != self._ticks):
+                model.pages.grow(self._frame_pages, frames)
+                # The last ticks are encoded in the same step as the first decoding, if there is one.
+                while ticks - self._ticks > (model.encoder.max_ticks if heard > 0 else 0):
+                    yield from self._encode(hops, frames, min(ticks, self._ticks + model.encoder.max_ticks))
+                if heard > 0:
+                    chunk = self._chunk(hops, frames, ticks) if ticks > self._ticks else None
+                    yield from self._decode(chunk, heard, token_limit(len(samples)))
+        except Overloaded:
+            if final:  # short of memory, a partial repeats the last
+                raise
+        text: str = model.tokenizer.decode(self.tokens[1:])
+        return spread(text, 0, len(samples) / LISTEN_RATE) if final else text
 
     def close(self) -> None:
         self._model.pages.shrink(self._frame_pages)
         self._model.pages.shrink(self._token_pages)
         self._model.slots.give_back(self._slot)
 
-    def _hear(self, samples: Pcm, final: bool) -> Work[None]:
-        model, encoder, limit = self._model, self._model.encoder, token_limit(len(samples))
-        hops = samples[: len(samples) // HOP * HOP]
-        # As in transformers, an unfinished hop at the very end counts as a silent one.
-        frames = -(-len(samples if final else hops) // FRAME)
-        ticks = frames + encoder.lookahead if final else frames
-        if not len(hops) or (ticks == self._ticks and not final):
-            return
-        model.pages.grow(self._frame_pages, frames)
+    def _chunk(self, hops: Pcm, frames: int, end: int) -> Chunk:
+        return Chunk(self._slot, hops, frames, self._frame_pages, self._ticks, end)
 
-        def chunk(end: int) -> Chunk:
-            return Chunk(self._slot, hops, frames, self._frame_pages, self._ticks, end)
-
-        heard = ticks - encoder.lookahead  # the frames that will have left the encoder
-        while ticks - self._ticks > (encoder.max_ticks if heard > 0 else 0):
-            end = min(ticks, self._ticks + encoder.max_ticks)
-            yield Step(model.update, (chunk(end), None), _tiles(end - self._ticks), then=(model.update, 2))
-            self._ticks = end
-        if heard > 0:
-            yield from self._decode(chunk(ticks) if ticks > self._ticks else None, heard, limit)
+    def _encode(self, hops: Pcm, frames: int, end: int) -> Work[None]:
+        update = self._model.update
+        yield Step(
+            update, (self._chunk(hops, frames, end), None), _tiles(end - self._ticks), then=(update, 2)
+        )
+        self._ticks = end
 
     def _decode(self, chunk: Chunk | None, frames: int, limit: int) -> Work[None]:
         model, end_token = self._model, self._model.config.eos_token_id

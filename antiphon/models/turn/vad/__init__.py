@@ -1,10 +1,8 @@
 """Voice activity. Its weights come with the `silero-vad` package, so it has no catalog entry."""
 
-import numpy as np
-
-from antiphon.engine.interfaces import VAD_WINDOW
+from antiphon.engine.interfaces import STEP_WINDOWS, WINDOW_BYTES
 from antiphon.models.host import Host
-from antiphon.models.turn.vad.silero import STEP_WINDOWS, Silero, read_weights
+from antiphon.models.turn.vad.silero import Silero, read_weights
 
 
 def load(host: Host) -> Silero:
@@ -16,6 +14,6 @@ def load(host: Host) -> Silero:
         from antiphon.models.turn.vad.cpu import onnx_network
 
         silero = Silero(onnx_network(read_weights()), on_gpu=False)
-    step = next(silero.open().score(np.zeros((STEP_WINDOWS, VAD_WINDOW), np.int16)))
-    silero.stage.launch([step.input] * 2)()
+    step = next(silero.score([bytes(STEP_WINDOWS * WINDOW_BYTES)] * 2, [silero.initial_state] * 2))
+    silero.stage.launch([step.input])()
     return silero

@@ -7,7 +7,8 @@ import onnx
 import onnxruntime
 
 from antiphon.audio import to_samples
-from antiphon.models.turn.vad.silero import FRAMES, Floats, Network, Parameters, WindowBatch
+from antiphon.engine.interfaces import VAD_WINDOW
+from antiphon.models.turn.vad.silero import CONTEXT, FRAMES, Floats, Network, Parameters, WindowBatch
 
 _GRAPH = """
 <ir_version: 9, opset_import: ["" : 18]>
@@ -49,9 +50,10 @@ def onnx_network(weights: Parameters) -> Network:
     session = onnxruntime.InferenceSession(model.SerializeToString(), options, ["CPUExecutionProvider"])
 
     def run(batch: WindowBatch) -> Callable[[], tuple[Floats, Floats]]:
-        windows = to_samples(batch.windows)
-        inputs = {"windows": windows, "rows": batch.rows, "lengths": batch.lengths.astype(np.int32)}
-        scores, *memory = session.run(None, inputs | {"h": batch.memory[:1], "c": batch.memory[1:]})
+        batch.write_windows(windows := np.empty((len(batch.pcm), CONTEXT + VAD_WINDOW), np.int16))
+        hidden, cell = np.ascontiguousarray(batch.memory)[:, None]
+        inputs = {"windows": to_samples(windows), "rows": batch.rows, "h": hidden, "c": cell}
+        scores, *memory = session.run(None, inputs | {"lengths": batch.lengths.astype(np.int32)})
         return lambda: (scores[:, 0, :, 0], np.concatenate(memory))
 
     return run

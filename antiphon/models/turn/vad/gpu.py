@@ -6,14 +6,13 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from antiphon.engine.interfaces import VAD_WINDOW
+from antiphon.engine.interfaces import STEP_WINDOWS, VAD_WINDOW
 from antiphon.models.common.graphs import Arrays, Graphs, bucket, ladder
 from antiphon.models.common.packing import as_samples
 from antiphon.models.turn.vad.silero import (
     CONTEXT,
     FRAMES,
     GPU_WINDOWS,
-    STEP_WINDOWS,
     WIDTH,
     Floats,
     Parameters,
@@ -21,7 +20,7 @@ from antiphon.models.turn.vad.silero import (
 )
 
 # A graph is for so many windows in all, and so many from any one caller.
-_WINDOWS = ladder(32, GPU_WINDOWS, 2)
+_WINDOWS = ladder(32, GPU_WINDOWS, 1.5, 16)
 _STEPS = (2, 5, 13, STEP_WINDOWS)
 
 
@@ -50,19 +49,25 @@ class TorchNetwork:
     def __init__(self, weights: Parameters, device: str, graphs: type[Graphs] = Graphs) -> None:
         self._scorer = Scorer(weights, device)
         self._graphs = graphs(device, urgent=True)
+        # Reused, since clearing them would cost as much as filling them. No result depends on the padding.
+        # A recording's step among many short ones needs the most, and runs without a graph.
+        most = GPU_WINDOWS // 2 * _windows_per_caller(STEP_WINDOWS)
+        self._windows = np.zeros((most, CONTEXT + VAD_WINDOW), np.int16)
+        self._memory = np.zeros(GPU_WINDOWS * WIDTH, np.float32)
         for size in reversed(_WINDOWS):
             for steps in reversed(_STEPS):
-                self._graphs.capture(self._scorer, *_padding(size, steps))
+                self._graphs.capture(self._scorer, *self._padding(size, steps))
 
     def __call__(self, batch: WindowBatch) -> Callable[[], tuple[Floats, Floats]]:
         steps, callers = batch.rows.shape
         padded_steps = bucket(steps, _STEPS)
-        size = bucket(max(len(batch.windows), callers * _windows_per_caller(padded_steps)), _WINDOWS)
-        arrays = _padding(size, padded_steps)
-        given: Arrays = batch.windows, batch.rows, batch.lengths, batch.memory
-        for padded, array in zip(arrays, given, strict=True):
-            padded[tuple(map(slice, array.shape))] = array
-        collect = self._graphs.launch(self._scorer, *arrays)
+        size = bucket(max(len(batch.pcm), callers * _windows_per_caller(padded_steps)), _WINDOWS)
+        windows, rows, lengths, memory = self._padding(size, padded_steps)
+        batch.write_windows(windows)
+        rows[:steps, :callers] = batch.rows
+        lengths[:callers] = batch.lengths
+        memory[:, :callers] = batch.memory
+        collect = self._graphs.launch(self._scorer, windows, rows, lengths, memory)
 
         def wait() -> tuple[Floats, Floats]:
             scores, memory = collect()
@@ -70,17 +75,16 @@ class TorchNetwork:
 
         return wait
 
+    def _padding(self, size: int, steps: int) -> Arrays:
+        callers = size // _windows_per_caller(steps)
+        return (
+            self._windows[:size],
+            np.zeros((steps, callers), np.int64),
+            np.ones(callers, np.int64),
+            self._memory[: 2 * callers * WIDTH].reshape(2, callers, WIDTH),
+        )
+
 
 def _windows_per_caller(steps: int) -> int:
     """Few callers share a recording's long step, since each place costs a row of every step's work."""
     return 8 if steps == STEP_WINDOWS else 2
-
-
-def _padding(size: int, steps: int) -> Arrays:
-    callers = size // _windows_per_caller(steps)
-    return (
-        np.zeros((size, CONTEXT + VAD_WINDOW), np.int16),
-        np.zeros((steps, callers), np.int64),
-        np.ones(callers, np.int64),
-        np.zeros((2, callers, WIDTH), np.float32),
-    )

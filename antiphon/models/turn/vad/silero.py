@@ -5,107 +5,101 @@ A caller's state travels with its step: there are no slots to run out of, and a 
 """
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 from importlib.metadata import distribution
-from typing import TypeAlias
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 from safetensors.numpy import load_file
 
-from antiphon.engine.interfaces import VAD_WINDOW, Pcm
+from antiphon.engine.interfaces import VAD_WINDOW, WINDOW_BYTES, Pcm
 from antiphon.engine.scheduling.stages import Collect, Stage, Step, Work
 
 Floats: TypeAlias = NDArray[np.float32]
 Parameters: TypeAlias = dict[str, Floats]
+Scored: TypeAlias = tuple[list[list[float]], list[bytes]]  # by caller: scores, and the next state
 
 CONTEXT = 64  # samples of the window before
 WIDTH = 128  # of the LSTM
 GPU_WINDOWS = 4096  # in one batch
-STEP_WINDOWS = 64  # a file is scored in steps of this many, so that live callers get in between
 RESET_WINDOWS, RESET_BELOW = 3, 0.35  # a pause: this many windows in a row under this probability
-_FRESH_STATE = np.zeros(2 * WIDTH + CONTEXT, np.float32).tobytes()
+_RECENT = np.arange(RESET_WINDOWS)[:, None]
+# One caller's: the LSTM's hidden and cell, their last samples, and which of their last windows were voiced.
+_STATE = np.dtype(
+    [("memory", np.float32, (2, WIDTH)), ("context", np.int16, CONTEXT), ("voiced", bool, RESET_WINDOWS)],
+    align=True,
+)
 # The samples in each of a window's four spectra. The last reaches past the end, which is mirrored.
 FRAMES = np.lib.stride_tricks.sliding_window_view(
     np.pad(np.arange(CONTEXT + VAD_WINDOW), (0, 64), "reflect"), 256
 )[::128].copy()
 
 
-@dataclass(frozen=True)
-class WindowBatch:
-    windows: Pcm  # [all windows, CONTEXT + VAD_WINDOW], caller after caller
+class WindowBatch(NamedTuple):
+    pcm: Pcm  # [all windows, VAD_WINDOW], caller after caller
+    lengths: NDArray[np.int64]  # [callers], in windows
+    starts: NDArray[np.int64]  # [callers]: each one's first window
+    rows: NDArray[np.int64]  # [time, callers]: which window, or 0 past a caller's end
+    context: Pcm  # [callers, CONTEXT]: the samples before their first window
     memory: Floats  # [hidden and cell, callers, WIDTH]
-    rows: NDArray[np.int64]  # [time, callers]: which of `windows`, or 0 past a caller's end
-    lengths: NDArray[np.int64]  # [callers]
+
+    def write_windows(self, windows: Pcm) -> None:
+        """Fill the first rows of `windows` [..., CONTEXT + VAD_WINDOW], each with its context first."""
+        count = len(self.pcm)
+        windows[:count, CONTEXT:] = self.pcm
+        windows[1:count, :CONTEXT] = self.pcm[:-1, -CONTEXT:]
+        windows[self.starts, :CONTEXT] = self.context
 
 
 # Starts a batch. What it returns waits for the probabilities of `rows` and the new memory.
 Network: TypeAlias = Callable[[WindowBatch], Callable[[], tuple[Floats, Floats]]]
 
 
-class Detection:
-    """Silero's memory is cleared at each pause in the speech.
+class Silero:
+    """Its memory is cleared at each pause in the speech.
 
     With it kept, Silero learns to ignore a short word that is said again and again, such as a dictated digit.
     """
 
-    def __init__(self, stage: Stage[tuple[Pcm, bytes], tuple[list[float], bytes]]) -> None:
-        self._stage = stage
-        self._state = _FRESH_STATE
-        self._until_reset = 0  # quiet windows; 0 while nobody has spoken since the last reset
+    initial_state = bytes(_STATE.itemsize)
 
-    def score(self, windows: Pcm) -> Work[list[float]]:
-        scores: list[float] = []
-        while len(part := windows[len(scores) : len(scores) + STEP_WINDOWS]):
-            more, self._state = yield Step(self._stage, (part, self._state), len(part))
-            scores += self._until_pause(more)
-        return scores
-
-    def _until_pause(self, scores: list[float]) -> list[float]:
-        """The scores that stand. Windows after a reset must be scored again."""
-        for count, score in enumerate(scores, 1):
-            if score >= RESET_BELOW:
-                self._until_reset = RESET_WINDOWS
-            elif self._until_reset:
-                self._until_reset -= 1
-                if not self._until_reset:
-                    self._state = _FRESH_STATE
-                    return scores[:count]
-        return scores
-
-
-class Silero:
     def __init__(self, network: Network, on_gpu: bool) -> None:
         self._network = network
-        rows, size = (GPU_WINDOWS // 2, GPU_WINDOWS) if on_gpu else (128, 512)
-        self.stage = Stage("vad", self._launch, rows, size, lane="vad", overlaps=on_gpu)
+        self.max_windows = GPU_WINDOWS if on_gpu else 512
+        self.stage = Stage("vad", self._launch, 1, self.max_windows, lane="vad", overlaps=on_gpu)
 
-    def open(self) -> Detection:
-        return Detection(self.stage)
+    def score(self, parts: Sequence[bytes | bytearray], states: Sequence[bytes]) -> Work[Scored]:
+        pcm = np.frombuffer(b"".join(parts), np.int16).reshape(-1, VAD_WINDOW)
+        state = np.frombuffer(bytearray().join(states), _STATE)
+        lengths = np.array([len(part) // WINDOW_BYTES for part in parts])
+        ends, time = lengths.cumsum(), np.arange(lengths.max())[:, None]
+        starts, real = ends - lengths, time < lengths
+        memory = state["memory"].swapaxes(0, 1)
+        batch = WindowBatch(pcm, lengths, starts, (starts + time) * real, state["context"], memory)
+        scores, memory[:] = yield Step(self.stage, batch, len(pcm), callers=len(parts))
 
-    def _launch(self, inputs: Sequence[tuple[Pcm, bytes]]) -> Collect[tuple[list[float], bytes]]:
-        parts, states = zip(*inputs, strict=True)
-        state = np.frombuffer(b"".join(states), np.float32).reshape(len(states), -1)
-        counts = [len(part) for part in parts]
-        lengths = np.array(counts)
-        ends = np.cumsum(lengths)
-        starts = ends - lengths
+        voiced = np.concatenate([state["voiced"].T, scores >= RESET_BELOW])
+        state["voiced"] = voiced[lengths + _RECENT, np.arange(len(parts))].T
+        state["context"] = pcm[ends - 1, -CONTEXT:]
+        if (pauses := _pauses(voiced) & real).any():
+            # The scores after a pause were made with memory that the pause clears, so they do not stand.
+            paused = pauses.any(0)
+            state[paused], lengths = 0, np.where(paused, pauses.argmax(0) + 1, lengths)
+        standing = [own[:count] for own, count in zip(scores.T.tolist(), lengths.tolist(), strict=True)]
+        return standing, state.view(f"V{_STATE.itemsize}").tolist()
 
-        windows = np.empty((ends[-1], CONTEXT + VAD_WINDOW), np.int16)
-        np.concatenate(parts, out=windows[:, CONTEXT:])
-        windows[1:, :CONTEXT] = windows[:-1, -CONTEXT:]
-        windows[starts, :CONTEXT] = state[:, -CONTEXT:]
-        memory = np.stack([state[:, :WIDTH], state[:, WIDTH:-CONTEXT]])
-        time = np.arange(max(counts))[:, None]
-        wait = self._network(WindowBatch(windows, memory, (starts + time) * (time < lengths), lengths))
+    def _launch(self, batches: Sequence[WindowBatch]) -> Collect[tuple[Floats, Floats]]:
+        [batch] = batches  # which already holds all the callers
+        wait = self._network(batch)
+        return lambda: [wait()]
 
-        def collect() -> list[tuple[list[float], bytes]]:
-            scores, (hidden, cell) = wait()
-            states = np.hstack([hidden, cell, windows[ends - 1, -CONTEXT:]])
-            callers = zip(scores.T.tolist(), counts, states, strict=True)
-            return [(padded[:count], state.tobytes()) for padded, count, state in callers]
 
-        return collect
+def _pauses(voiced: NDArray[np.bool_]) -> NDArray[np.bool_]:
+    """[time, callers]: the windows that complete a pause. `voiced` begins RESET_WINDOWS earlier."""
+    pauses = voiced[:-RESET_WINDOWS].copy()
+    for later in range(1, RESET_WINDOWS + 1):
+        pauses &= ~voiced[later : later + len(pauses)]
+    return pauses
 
 
 def read_weights() -> Parameters:

@@ -123,7 +123,7 @@ def test_short_of_memory_it_refuses_new_segments_then_partials_then_finals(toy, 
     finish(hog.transcribe(noise(18 * 16 * 320), final=False))
     with pytest.raises(Overloaded, match="nearly full"):
         model.open(DEFAULT_OPTIONS)
-    assert steps_of(patient.transcribe(samples, final=False)) == ([], [])
+    assert steps_of(patient.transcribe(samples, final=False)) == ([], "")
     with pytest.raises(Overloaded, match="pages of memory"):
         finish(starved.transcribe(samples, final=True))
     hog.close()
