@@ -36,6 +36,7 @@ class Plan:
 @dataclass
 class Measurements:
     turns: list[Turn] = field(default_factory=list)
+    dials: list[float] = field(default_factory=list)  # seconds until each call was ready
     lateness: "array[float]" = field(default_factory=lambda: array("f"))  # of each frame that was sent
 
 
@@ -92,6 +93,8 @@ class _Caller:
             turn.error, turn.refused = str(error), isinstance(error, Overloaded)
         except TimeoutError:
             turn.error = f"The call was not ready within {timeout:g} s."
+        else:
+            self._measured.dials.append(time.monotonic() - turn.began_at)
         return turn if turn.error else None
 
     async def _converse(self, connection: Connection) -> Turn:

@@ -98,6 +98,7 @@ def _waits(run: Run) -> Iterable[Row]:
     }
     for key, step in _SERVER_STEPS.items():
         waits[step] = [turn.server_ms[key] / 1000 for turn in turns if key in turn.server_ms]
+    waits["call ready"] = run.dials
     waits["generator: frame sent late"] = run.lateness
     return (
         {"until": name, "count": len(each), **wait_percentiles(each)} for name, each in waits.items() if each

@@ -41,6 +41,7 @@ class Run:
     turns: list[Turn] = field(default_factory=list)
     lateness: list[float] = field(default_factory=list)
     snapshots: list[Snapshot] = field(default_factory=list)  # as counting began and ended
+    dials: list[float] = field(default_factory=list)
     batches: dict[int, dict[tuple[str, float], BatchRecord]] = field(default_factory=dict)  # by engine
 
 
@@ -68,6 +69,7 @@ class Runner:
                 functools.partial(callers.generate, plan), range(count)
             ):
                 run.turns += measured.turns
+                run.dials += measured.dials
                 run.lateness += measured.lateness
             await tasks[1]
             if engine and self.tracing:
