@@ -8,11 +8,13 @@ def tune() -> None:
     """Call once the process has loaded all that it will keep."""
     gc.collect()
     gc.freeze()  # or each full collection walks every object of the libraries and models
+    # A full collection stops every call, and with the default thresholds a burst of calls starts several.
+    gc.set_threshold(2_000, 10, 25)
     sys.setswitchinterval(0.0002)  # a thread must not wait 5 ms for the event loop to yield the GIL
 
 
 def tune_for_engine() -> None:
     tune()
-    # One batch makes more objects than the default threshold, so each would start a collection. The engine
-    # can collect seldom because its streams, unlike a worker's calls, leave no reference cycles behind.
-    gc.set_threshold(20_000)
+    # One batch makes so many objects that each would start a collection. The engine can
+    # collect seldom because its streams, unlike a worker's calls, leave no reference cycles behind.
+    gc.set_threshold(20_000, 10, 10)

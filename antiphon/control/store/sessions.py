@@ -30,6 +30,9 @@ _LAST_NUMBER = select(func.max(sessions.c.number)).where(_MINE).correlate(None).
 _TAKEN = select(func.count(), func.count().filter(_MINE), _LAST_NUMBER).where(_HELD)
 _CREATED_AT = select(sessions.c.created_at).where(_MINE, sessions.c.number == bindparam("number"))
 _INSERT = insert(sessions)
+_START = update(sessions).where(
+    sessions.c.id == bindparam("session"), sessions.c.ticket_digest.is_not(None), _HELD
+)
 
 _WITH_ACCESS = (
     sessions.join(projects)
@@ -77,11 +80,8 @@ def find_ticket(db: Connection, digest: str) -> Row[Any] | None:
 def start(db: Connection, session_id: str, lease_seconds: float) -> bool:
     """Use the session's ticket up. True for exactly one of any who race."""
     now = time.time()
-    unused = sessions.c.ticket_digest.is_not(None) & (sessions.c.held_until > now)
     started = {"ticket_digest": None, "config": None, "started_at": now, "held_until": now + lease_seconds}
-    return (
-        db.execute(update(sessions).where(sessions.c.id == session_id, unused).values(started)).rowcount == 1
-    )
+    return db.execute(_START, started | {"session": session_id, "now": now}).rowcount == 1
 
 
 def renew(db: Connection, ids: Sequence[str], lease_seconds: float) -> dict[str, EndReason]:
