@@ -6,11 +6,9 @@ import importlib.metadata
 import json
 import math
 import platform
-import re
 import sys
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from pathlib import Path
 from typing import Any, TypeAlias
 
 import msgspec
@@ -21,6 +19,7 @@ from rich.console import Console
 from rich.table import Table
 
 from antiphon.errors import InvalidInput
+from antiphon.models.common import processor
 
 MISSED = math.inf  # a wait that never ended, which ranks behind every other
 STAND_IN_MS = 2  # that a launch takes with --stand-in, whatever its batch holds
@@ -108,7 +107,7 @@ def between(least: float, most: float) -> Callable[[str], float]:
 
 def environment(device: str, packages: Sequence[str] = ()) -> dict[str, Any]:
     """The hardware, and the versions of Antiphon, torch and those of `packages` that are installed."""
-    facts = {"device": device, "cpu": _processor(), "cores": psutil.cpu_count(logical=False)}
+    facts = {"device": device, **processor.describe(), "cores": psutil.cpu_count(logical=False)}
     if device == "cuda":
         import torch
 
@@ -132,12 +131,6 @@ def wait_percentiles(seconds: Sequence[float]) -> dict[str, float | str | None]:
         wait = 1000 * ranked[math.ceil(percent * len(ranked) / 100) - 1] if ranked else None
         figures[f"p{percent}_ms"] = "missed" if wait == MISSED else wait
     return figures
-
-
-def _processor() -> str:
-    listing = Path("/proc/cpuinfo")
-    named = re.search(r"model name\s*: (.+)", listing.read_text()) if listing.exists() else None
-    return named[1] if named else platform.machine()
 
 
 def label(name: str) -> str:
