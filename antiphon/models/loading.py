@@ -86,7 +86,7 @@ class Loader:
         self._host.report(f"Loading {spec.id}")
         try:
             loaded[spec.id] = self._load(spec)
-            cost = await self._check(spec)
+            cost = await self.check(spec)
         except AntiphonError as error:
             # Only the text is kept, since the error's traceback holds whatever was loaded.
             self._failures[spec.id] = str(error)
@@ -97,7 +97,7 @@ class Loader:
         await _free(weakref.ref(loaded.pop(spec.id)) if spec.id in loaded else None, self._host.device)
         raise Unavailable(self._failures[spec.id])
 
-    async def _check(self, spec: ModelSpec) -> float:
+    async def check(self, spec: ModelSpec) -> float:
         """Returns the seconds that the model adds to a typical turn."""
         if spec.kind == "stt":
             self._models.vad = self._models.vad or load_detector(self._host)
