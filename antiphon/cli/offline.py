@@ -17,26 +17,51 @@ from antiphon import audio
 from antiphon.cli import console, devices
 from antiphon.cli.settings import Settings
 from antiphon.engine import local
+from antiphon.engine.core import Engine
 from antiphon.engine.interfaces import Models
 from antiphon.engine.ipc.client import EngineClient
 from antiphon.errors import AntiphonError, InvalidInput, Unavailable
-from antiphon.models import catalog
+from antiphon.models import catalog, checks
+from antiphon.models.host import Host
 from antiphon.models.loading import Loader, obtain
 from antiphon.models.text.narration import narrate
 
 FILES_AT_ONCE = 16
 
 
+class CommandLoader(Loader):
+    """Loads a recogniser to read a voice model back only if that model has not passed here before."""
+
+    def __init__(self, engine: Engine, host: Host, settings: Settings, *, recheck: bool) -> None:
+        super().__init__(engine, host, cpu_fallback=settings.device == "auto")
+        self._recogniser, self._recheck = settings.stt[:1], recheck
+
+    async def check(self, spec: catalog.ModelSpec) -> float:
+        if spec.kind != "tts":
+            return await super().check(spec)
+        result = checks.KeptResult(spec, self._host, self._models.tts[spec.id].device)
+        if result.passed and not self._recheck:
+            return 0.0
+        try:
+            if not self._models.stt:
+                await self.add("stt", self._recogniser)
+        except Unavailable as error:
+            self._host.report(f"{error} The voice model goes unchecked.")
+            return 0.0
+        result.keep(passed=False)
+        seconds = await super().check(spec)
+        result.keep(passed=True)
+        return seconds
+
+
 @contextlib.asynccontextmanager
-async def _engine(settings: Settings) -> AsyncIterator[tuple[Loader, EngineClient, Models]]:
+async def _engine(
+    settings: Settings, recheck: bool = False
+) -> AsyncIterator[tuple[Loader, EngineClient, Models]]:
     device = devices.claim(settings.device).kind
     host = settings.model_host(device, console.progress)
     with local.running(Models(), settings.tuning(device)) as (engine, _):
-        yield (
-            Loader(engine, host, cpu_fallback=settings.device == "auto"),
-            local.attach(engine),
-            engine.models,
-        )
+        yield CommandLoader(engine, host, settings, recheck=recheck), local.attach(engine), engine.models
 
 
 async def say(settings: Settings, args: argparse.Namespace) -> None:
@@ -55,10 +80,6 @@ async def say(settings: Settings, args: argparse.Namespace) -> None:
     )
 
     async with _engine(settings) as (loader, engine, models):
-        try:
-            await loader.add("stt", settings.stt[:1])
-        except Unavailable as error:
-            console.progress(f"{error} The voice model goes unchecked.")
         await loader.add("tts", [asked.spec.id] if settings.tts or args.voice else [])
         voice = catalog.choose_voice(list(models.tts), voice=args.voice, speed=args.speed)
         pcm = b"".join([chunk async for chunk in narrate(engine, voice, text)])
@@ -127,7 +148,7 @@ async def check_models(settings: Settings, args: argparse.Namespace) -> None:
     asked = _asked_for(settings, args.names)
     if "tts" in asked:
         asked = {"stt": [], **asked}  # a recogniser reads the voices back
-    async with _engine(settings) as (loader, _, models):
+    async with _engine(settings, recheck=True) as (loader, _, models):
         for kind, named in asked.items():
             await loader.add(kind, named)
             for model_id, model in models.of(kind).items():

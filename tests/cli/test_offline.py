@@ -1,9 +1,20 @@
+import dataclasses
+import shutil
 import subprocess
 
+import pytest
 import soundfile
 
-from antiphon.models import checks
+from antiphon.cli import offline
+from antiphon.cli.settings import Settings
+from antiphon.engine import local
+from antiphon.engine.interfaces import Models
+from antiphon.engine.scheduling.tuning import Tuning
+from antiphon.errors import Unavailable
+from antiphon.models import catalog, checks, loading
+from antiphon.models.common import processor
 from tests import support
+from tests.models.test_loading import PIPER, Hiss
 from tests.server import COMMAND
 
 
@@ -45,3 +56,38 @@ def test_models_are_listed_and_pulled():
     assert antiphon("models", "pull", "piper").stdout == "piper/ljspeech-medium is downloaded\n"
     rows = [line.split() for line in antiphon("models", "list").stdout.splitlines()]
     assert ["piper/ljspeech-medium", "tts", "yes"] in [row[:3] for row in rows]
+
+
+async def test_a_voice_that_passed_needs_no_recogniser_until_a_check_fails(host, tmp_path, monkeypatch):
+    models = {name: support.model(name) for name in ("whisper/tiny", PIPER)}
+    monkeypatch.setattr(loading, "load", lambda spec, *_, **__: models[spec.id])
+    host, settings = dataclasses.replace(host, cache_dir=tmp_path), Settings(stt=["whisper/tiny"])
+
+    async def recognisers_loaded(recheck=False):
+        with local.running(Models(), Tuning()) as (engine, _):
+            await offline.CommandLoader(engine, host, settings, recheck=recheck).add("tts", [PIPER])
+            return list(engine.models.stt)
+
+    assert await recognisers_loaded() == ["whisper/tiny"]
+    assert await recognisers_loaded() == []
+    models[PIPER] = Hiss()
+    for recheck in (True, False):
+        with pytest.raises(Unavailable, match="start-up check"):
+            await recognisers_loaded(recheck)
+
+
+def test_a_kept_result_holds_only_for_the_same_files_and_cpu(host, tmp_path, monkeypatch):
+    spec, cpu = catalog.MODELS[PIPER], processor.describe()
+    copy = tmp_path / spec.repo / spec.files[0]
+    copy.parent.mkdir(parents=True)
+    shutil.copy(host.files(spec)[spec.files[0]], copy)
+    host = dataclasses.replace(host, cache_dir=tmp_path, models_dir=tmp_path)
+    for change in (
+        lambda: copy.write_text("{}"),
+        lambda: monkeypatch.setenv("DNNL_MAX_CPU_ISA", "SSE41"),
+        lambda: monkeypatch.setattr(processor, "describe", lambda: cpu | {"cpu_family": "another"}),
+    ):
+        checks.KeptResult(spec, host, "cpu").keep(passed=True)
+        assert checks.KeptResult(spec, host, "cpu").passed
+        change()
+        assert not checks.KeptResult(spec, host, "cpu").passed
