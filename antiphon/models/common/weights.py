@@ -4,8 +4,8 @@ import json
 import math
 import re
 import zlib
-from collections.abc import Callable
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TypeAlias
 
@@ -17,6 +17,7 @@ from torch import Tensor
 
 from antiphon.errors import Unavailable
 from antiphon.kernels.conv import Filter, aligned
+from antiphon.kernels.conv_int8 import Int8Conv
 from antiphon.kernels.packed import Packed
 from antiphon.models.host import Host
 
@@ -92,6 +93,8 @@ class Weights:
     source: Source
     device: str
     dtype: torch.dtype  # of activations and matrices; biases and sums are always float32
+    # The filters to run in 8 bits: a pattern of their paths, and how many rows share a scale.
+    int8: Mapping[str, int] = field(default_factory=dict)
     path: str = ""
 
     def __truediv__(self, name: str) -> "Weights":
@@ -121,7 +124,9 @@ class Weights:
         """From `weight` [taps, inputs, outputs]."""
         inputs = weight.shape[1]
         padded = F.pad(weight, (0, 0, 0, aligned(inputs) - inputs))
-        return Filter(self.place(padded), self.place(bias, torch.float32), dilation)
+        weight, bias = self.place(padded), self.place(bias, torch.float32)
+        rows = next((rows for pattern, rows in self.int8.items() if re.search(pattern, self.path)), None)
+        return Filter(weight, bias, dilation, Int8Conv(weight, bias, dilation, rows) if rows else None)
 
     def read_conv(self, inputs: int, outputs: int, taps: int = 1, bias: bool = True) -> tuple[Tensor, Tensor]:
         weight = self.read("Conv:1", outputs, inputs, taps).permute(2, 1, 0)

@@ -54,7 +54,9 @@ def graph(host):
 
 
 @pytest.mark.parametrize(("phonemes", "speed"), [(PHONEMES, 1.05), *MIXED[::2]])
-def test_it_equals_the_onnx_graph_with_noise_off(graph, phonemes, speed):
+@pytest.mark.parametrize("in_chunks", [False, True])
+def test_it_equals_the_onnx_graph_with_noise_off(graph, phonemes, speed, in_chunks, monkeypatch):
+    monkeypatch.setattr(piper.vocoder, "IN_CHUNKS", in_chunks)
     model = noiseless()
     tokens, scales = model.piece(phonemes, speed).tokens, np.array([0, 1 / speed, 0], np.float32)
     wanted = graph.run(

@@ -5,19 +5,23 @@ from pathlib import Path
 import numpy as np
 import pytest
 import soxr
+import torch
 
 from antiphon import audio
 from antiphon.engine.streams.trimming import Trimmer
+from antiphon.models.tts.piper.noise import Noise
 from tests import recordings, support
+from tests.kernels.test_conv_cpu import int8_on_any_cpu
 from tests.models.text.scripts import AMERICAN, BRITISH, PIPER, pieces
+from tests.models.tts.kokoro.helpers import in_precision
 
 SENTENCES = (Path(__file__).parents[1] / "text" / "sentences.txt").read_text(encoding="utf-8").splitlines()
 LIMITS = [pytest.param(AMERICAN, 0.03, id="kokoro"), pytest.param(PIPER, 0.05, id="piper")]
 
 
-def say(script_pieces, voice):
+def say(script_pieces, voice, model=None):
     """Trimmed and joined by their pauses, as the engine plays them."""
-    model = support.model(voice.spec.id)
+    model = model or support.model(voice.spec.id)
     works = [model.speak(piece.phonemes, voice.name, voice.speed) for piece in script_pieces]
     clips = []
     for piece, (chunks, _) in zip(script_pieces, support.run_together(works), strict=True):
@@ -26,9 +30,9 @@ def say(script_pieces, voice):
     return np.concatenate(clips)
 
 
-def hear(pcm):
+def hear(pcm, recogniser="whisper/base"):
     samples = soxr.resample(audio.to_samples(pcm), audio.SPEAK_RATE, audio.LISTEN_RATE)
-    return support.transcribe(support.model("whisper/base"), samples)[0]
+    return support.transcribe(support.model(recogniser), samples)[0]
 
 
 def read_back(text, voice):
@@ -46,6 +50,31 @@ def test_fifty_sentences_are_read_back(voice, limit):
     print(f"{voice.spec.id}: {rate:.2%} word errors")
     assert len(SENTENCES) == 50
     assert rate <= limit
+
+
+def parakeet_error_rate(label, voice, model=None):
+    heard = [hear(say(pieces(text, voice), voice, model), "parakeet/tdt-0.6b-v3") for text in SENTENCES]
+    print(f"{label}: {(rate := recordings.error_rate(SENTENCES, heard)):.2%} word errors")
+    return rate
+
+
+@pytest.mark.slow
+def test_kokoro_is_read_back_no_worse_in_8_bits():
+    with int8_on_any_cpu():
+        rounded = parakeet_error_rate("int8", AMERICAN, in_precision(int8=True))
+    assert rounded <= parakeet_error_rate("float32", AMERICAN, in_precision(int8=False))
+
+
+@pytest.mark.slow
+def test_piper_is_read_back_as_well_with_its_fixed_noise_as_with_fresh_noise(monkeypatch):
+    fixed = parakeet_error_rate("fixed noise", PIPER)
+    torch.manual_seed(0)
+    from_table = Noise.__call__
+    monkeypatch.setattr(
+        Noise, "__call__", lambda self, layout: torch.randn_like(from_table(self, layout)) * self._table.std()
+    )
+    # Another draw of the noise changes a few words either way.
+    assert fixed <= parakeet_error_rate("fresh noise", PIPER) + 0.01
 
 
 @pytest.mark.parametrize(

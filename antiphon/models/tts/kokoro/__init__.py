@@ -9,8 +9,10 @@ import torch
 from numpy.typing import NDArray
 
 from antiphon.errors import Unavailable
+from antiphon.kernels import conv_int8
 from antiphon.models.catalog import VoiceModelSpec
-from antiphon.models.common.packing import SEEDED_SYMBOLS
+from antiphon.models.common.packing import SEEDED_SYMBOLS, Buckets
+from antiphon.models.common.unbatched import Unbatched
 from antiphon.models.common.weights import Source, Weights, from_onnx, from_seed
 from antiphon.models.family import TtsFamily
 from antiphon.models.host import Host
@@ -18,6 +20,12 @@ from antiphon.models.tts.kokoro.layers import MAX_TOKENS, STYLE, SYMBOLS, Sizes
 from antiphon.models.tts.kokoro.synthesiser import CPU_BUCKETS, GPU_BUCKETS, Kokoro
 
 _VOICE_SHAPE = (MAX_TOKENS - 2, 2 * STYLE)
+
+# The generator's residual blocks, with the rows that share a scale: 0.1 s of each rate. The rest stays in
+# float32. Rounding the planner or the prosody would move durations and pitch, and the decoder and the
+# upsampling would add more error than these do, for a sixth of the arithmetic.
+INT8_LAYERS = {r"(noise_res.0|resblocks.[012])/convs": 80, r"(noise_res.1|resblocks.[345])/convs": 480}
+INT8_BUCKETS: tuple[Buckets, Buckets] = Unbatched(1024), Unbatched(2048)
 
 # Three frames a token, as the real weights give. The pitch is level: its last bit can wrap a phase, which
 # random weights would magnify.
@@ -77,7 +85,10 @@ def _warm(
     source: Source, vocabulary: Mapping[str, int], voices: Mapping[str, NDArray[np.float32]], host: Host
 ) -> Kokoro:
     dtype, buckets = (torch.float16, GPU_BUCKETS) if host.device == "cuda" else (torch.float32, CPU_BUCKETS)
-    model = Kokoro(Weights(source, host.device, dtype), Sizes(), vocabulary, voices, buckets, host.lane)
+    weights = Weights(source, host.device, dtype)
+    if host.device == "cpu" and conv_int8.is_fast():
+        weights, buckets = Weights(source, "cpu", dtype, INT8_LAYERS), INT8_BUCKETS
+    model = Kokoro(weights, Sizes(), vocabulary, voices, buckets, host.lane)
     host.report("Warming up Kokoro")
     model.warm_up()
     return model

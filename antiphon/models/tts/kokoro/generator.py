@@ -4,9 +4,8 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from antiphon.kernels.conv import aligned, conv
+from antiphon.kernels.conv import aligned, conv, snake_conv
 from antiphon.kernels.dispatch import runs_triton
-from antiphon.kernels.instance_norm import instance_norm
 from antiphon.kernels.packed import Layout, Packed
 from antiphon.models.common.weights import Weights
 from antiphon.models.tts.kokoro.layers import FRAME_SAMPLES, Styles
@@ -44,13 +43,13 @@ class SnakeBlock:
     ) -> Packed:
         """The other arguments go to the last convolution."""
         skip = x
-        for index, (columns, alpha, filter) in enumerate(self._layers):
-            x = instance_norm(x, affines[:, columns], alpha=alpha)
+        *layers, last = [(affines[:, columns], alpha, filter) for columns, alpha, filter in self._layers]
+        for index, layer in enumerate(layers):
             if index % 2 == 0:
-                x = conv(x, filter, measure=True)
-            elif index < len(self._layers) - 1:
-                x = skip = conv(x, filter, skip, measure=True)
-        return conv(x, filter, skip, *addends, scale=scale, slope=slope, measure=measure)
+                x = snake_conv(x, *layer, measure=True)
+            else:
+                x = skip = snake_conv(x, *layer, skip, measure=True)
+        return snake_conv(x, *last, skip, *addends, scale=scale, slope=slope, measure=measure)
 
 
 class Level:

@@ -1,7 +1,7 @@
 """Piper's vocoder, run on overlapping windows of a sentence, with resampling to SPEAK_RATE."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -11,7 +11,9 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from antiphon.audio import SPEAK_RATE
-from antiphon.kernels.conv import conv
+from antiphon.kernels.chunks import in_chunks
+from antiphon.kernels.conv import conv, direct_conv
+from antiphon.kernels.dispatch import runs_triton
 from antiphon.kernels.packed import Layout, Packed
 from antiphon.models.common.packing import as_pcm
 from antiphon.models.common.weights import Weights
@@ -29,6 +31,11 @@ _CONTEXT = 12  # frames on each side that reach a sample, the resampler's includ
 _LATE_CONTEXT = 12  # the same in rows after the first level, where most of the work is still to come
 _FIRST_BLOCKS, _LATER_BLOCKS = 75, 750  # in a window: 0.5 s, then 5 s
 _RESIDUAL_BLOCKS = ((3, (1, 2)), (5, (2, 6)), (7, (3, 12)))  # taps and dilations
+_BLOCK_REACH = max(taps // 2 * sum(dilations) for taps, dilations in _RESIDUAL_BLOCKS)  # rows on each side
+
+# The last two levels do little arithmetic on many values, so a CPU with AVX-512 would wait for its memory.
+# It takes them a chunk at a time instead. With AVX2 that is a little slower.
+IN_CHUNKS = torch.backends.mkldnn.is_available() and torch.backends.cpu.get_cpu_capability() == "AVX512"
 
 
 @dataclass(frozen=True)
@@ -59,7 +66,8 @@ class Level:
     """An upsampling, then the mean of three blocks of two residual convolutions."""
 
     def __init__(self, weights: Weights, index: int, inputs: int, factor: int) -> None:
-        self._factor, channels = factor, inputs // 2
+        self._factor = factor
+        self._channels = channels = inputs // 2
         self._upsample = (weights / f"ups.{index}").upsampler(inputs, channels, factor)
         self._blocks = [
             [
@@ -72,6 +80,20 @@ class Level:
         ]
 
     def __call__(self, x: Packed, slope: float) -> Packed:
+        on_cpu = x.values.is_cpu and x.values.dtype == torch.float32 and not runs_triton(x)
+        if not (IN_CHUNKS and on_cpu and self._channels < 128):
+            return self._run(x, slope, conv)
+
+        def run(rows: Tensor) -> Tensor:
+            chunk = Packed(rows, Layout.single(len(rows), rows.device))
+            return self._run(chunk, slope, direct_conv).values.view(len(rows), -1)
+
+        y = x.values.new_empty(x.layout.rows, self._factor * self._channels)
+        for span in x.layout.spans:
+            in_chunks(run, x.values[span], y[span], 1 + math.ceil(_BLOCK_REACH / self._factor))
+        return Packed(y.view(-1, self._channels), x.layout.scaled(self._factor))
+
+    def _run(self, x: Packed, slope: float, conv: Callable[..., Packed]) -> Packed:
         layout = x.layout.scaled(self._factor, tile=128)
         x = Packed(conv(x, self._upsample).values.view(layout.rows, -1), layout)
         activated = _leaky(x)

@@ -13,7 +13,7 @@ from antiphon.models import catalog
 from antiphon.models.host import Host
 from antiphon.models.tts import kokoro
 from antiphon.models.tts.kokoro.spectra import EXPORT_GAIN
-from tests import support
+from tests.kernels.test_conv_cpu import int8_on_any_cpu
 from tests.models.tts.kokoro import helpers
 from tests.models.tts.kokoro.helpers import LONG, MEDIUM, SHORT, SPEC, decibels_apart, log_mel, plan, speak
 
@@ -22,7 +22,7 @@ EVERY_VOICE = [(MEDIUM, voice, (0.75, 1.05, 1.5)[index % 3]) for index, voice in
 
 @pytest.fixture
 def model():
-    return support.model(SPEC.id)
+    return helpers.in_precision(int8=False)
 
 
 @pytest.fixture(scope="module")
@@ -89,6 +89,27 @@ def test_half_precision_stays_in_range_and_sounds_the_same(model, requests, monk
         assert moved <= 2
         assert apart < 1
     assert np.max(peaks) < 65504 / 8
+
+
+@pytest.mark.parametrize(
+    "requests",
+    [
+        pytest.param([(MEDIUM, "bm_fable", 1.5)], id="the-voice-that-moves-most"),
+        pytest.param(EVERY_VOICE, id="every-voice", marks=pytest.mark.slow),
+    ],
+)
+def test_8_bits_sound_the_same(model, requests):
+    with int8_on_any_cpu():
+        for request in requests:
+            apart = decibels_apart(*speak(model, request), *speak(helpers.in_precision(int8=True), request))
+            print(f"{request[1]}: {apart:.2f} dB apart")
+            assert 0 < apart < 0.5
+
+
+def test_in_8_bits_a_word_is_the_same_to_the_last_bit_beside_another():
+    model, word = helpers.in_precision(int8=True), (SHORT, "af_heart", 1.5)
+    with int8_on_any_cpu():
+        assert np.array_equal(speak(model, word)[0], speak(model, ("nˈO!", "am_onyx", 1.5), word)[1])
 
 
 def test_unknown_symbols_are_skipped(model):

@@ -1,0 +1,91 @@
+"""The convolutions that only a CPU runs, against the float32 twin."""
+
+import contextlib
+import dataclasses
+import os
+import subprocess
+import sys
+from unittest import mock
+
+import pytest
+import torch
+from hypothesis import given
+from hypothesis import strategies as st
+
+from antiphon.kernels import chunks, conv_int8
+from antiphon.kernels.conv import conv, direct_conv, snake_conv
+from antiphon.kernels.conv_int8 import Int8Conv
+from antiphon.kernels.packed import Layout, Packed
+from tests.kernels.harness import relative_error
+from tests.kernels.test_packed import layout_of, noise, random_filter
+
+FILTERS = st.tuples(st.sampled_from([3, 7, 11]), st.sampled_from([1, 3, 5]))  # taps and dilation
+
+
+def int8_on_any_cpu():
+    """Without VNNI, multiply each half of the input by itself: the same sums, with no overflow."""
+    multiply = Int8Conv.multiply
+
+    def by_halves(self, whole):
+        half = whole // 2
+        return multiply(self, half) + multiply(self, whole - half) - multiply(self, whole * 0)
+
+    return (
+        contextlib.nullcontext()
+        if conv_int8.is_fast()
+        else mock.patch.object(Int8Conv, "multiply", by_halves)
+    )
+
+
+def in_8_bits(filter):
+    return dataclasses.replace(filter, int8=Int8Conv(filter.weight, filter.bias, filter.dilation, 16))
+
+
+@given(st.integers(2, 300), FILTERS)
+def test_snake_conv_in_8_bits_is_near_float32_at_every_row(length, shape):
+    torch.manual_seed(length)
+    x, filter = noise(layout_of([length]), 32), random_filter(shape[0], 32, 32, shape[1])
+    affine, alpha, (span,) = (
+        torch.randn(1, 64),
+        torch.randn(32).sign() * (torch.rand(32) + 0.1),
+        x.layout.spans,
+    )
+
+    def pair(filter):
+        y = snake_conv(x, affine, alpha, filter, x, measure=True)
+        return snake_conv(y, affine, alpha, filter, x, y, scale=0.5, slope=0.1).values[span]
+
+    with int8_on_any_cpu(), mock.patch.object(chunks, "_CACHED_VALUES", 1024):
+        got, wanted = pair(in_8_bits(filter)), pair(filter)
+    assert relative_error(got, wanted) < 0.05
+    assert (got - wanted).norm(dim=1).max() < 0.15 * wanted.norm(dim=1).mean()
+
+
+@pytest.mark.parametrize("level", [0.0, 3.0, -1000.0])
+def test_a_constant_input_needs_no_steps(level):
+    filter = random_filter(1, 32, 32)
+    x = torch.full((32, 32), level)
+    with int8_on_any_cpu():
+        [(_, y)] = in_8_bits(filter).int8.chunks(x, torch.clone, torch.ones(32))
+    assert relative_error(y, x @ filter.weight[0] + filter.bias) < 1e-5
+
+
+def test_8_bits_are_not_chosen_when_onednn_has_no_vnni():
+    code = "from antiphon.kernels.conv_int8 import is_fast; print(is_fast())"
+    limited = os.environ | {"ONEDNN_MAX_CPU_ISA": "AVX2"}
+    assert subprocess.check_output([sys.executable, "-c", code], env=limited, text=True) == "False\n"
+
+
+@given(st.integers(1, 700), FILTERS, st.integers(0, 2))
+def test_direct_conv_in_chunks_equals_the_twin_on_the_whole(length, shape, addends):
+    torch.manual_seed(length)
+    x, filter = torch.randn(length, 32), random_filter(shape[0], 32, 32, shape[1])
+
+    def run(rows, conv=direct_conv):
+        packed = Packed(rows, Layout.single(len(rows), "cpu"))
+        return conv(packed, filter, *[packed] * addends, scale=0.5, slope=0.1).values
+
+    y = torch.full_like(x, torch.nan)
+    with mock.patch.object(chunks, "_CACHED_VALUES", 2048):
+        chunks.in_chunks(run, x, y, shape[0] // 2 * shape[1])
+    assert (y - run(x, conv)).abs().max() < 1e-4
