@@ -37,7 +37,8 @@ async def test_it_reports_both_systems_on_the_same_speech(model, host, capsys, m
 
     peer, solo, batched = shown["tables"]["throughput"]
     assert [peer["system"], solo["system"], batched["batch"]] == ["ONNX Runtime", "Antiphon", 3]
-    assert solo["mean_batch"] == 1 < batched["mean_batch"]
+    assert solo["mean_batch"] == 1
+    assert (batched["mean_batch"] > 1) == (loaded.vocode.max_rows > 1)  # in 8 bits Kokoro makes no batches
     assert solo["speech_seconds"] == pytest.approx(peer["speech_seconds"], rel=0.15)
     assert all(0 < row["x_real_time"] <= row["x_untrimmed"] for row in (peer, solo, batched))
     assert all(0 < row["ready_p50_ms"] <= row["audible_p50_ms"] for row in shown["tables"]["first_sound"])
