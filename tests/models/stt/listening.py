@@ -31,11 +31,11 @@ def synthesise(text):
 
 
 def dictate(speech_dir, number, seed=0):
-    """One speaker's recorded digits, joined with an even gap."""
+    """One speaker's recorded digits, joined with an even gap. Some begin on the very first sample."""
     draw, speaker = random.Random(seed), ("jackson", "theo")[seed % 2]
     gap = silence((0.25, 0.1, 0.5)[seed % 3])
     takes = [read(speech_dir / "digits" / f"{digit}_{speaker}_{draw.randint(1, 4)}.wav") for digit in number]
-    return np.concatenate([part for take in takes for part in (gap, take)])
+    return np.concatenate([part for take in takes for part in ((gap, take), (take, gap))[seed // 2 % 2]])
 
 
 def digits_in(text):

@@ -24,7 +24,7 @@ from antiphon.models.stt.parakeet.features import MIN_SAMPLES, LogMel, Subsample
 from antiphon.models.stt.parakeet.transducer import STEPS, Transducer
 from antiphon.models.stt.parakeet.vocabulary import Token, Vocabulary
 
-MAX_ROWS = 256  # of one clip: 20.48 s
+MAX_ROWS = 256  # of one clip: 20.48 s, which holds a segment and its lead of silence
 # A graph cannot stop early, so a batch gets this many decoding steps for each row of its longest clip.
 # Read speech takes 0.3 to 0.66. A clip that needs more is run again with twice as many.
 STEPS_PER_ROW = 0.75

@@ -1,6 +1,5 @@
 """Chooses what audio Parakeet hears for a partial and for a final."""
 
-import itertools
 import math
 import re
 from pathlib import Path
@@ -12,14 +11,19 @@ from antiphon.audio import LISTEN_RATE
 from antiphon.engine.interfaces import Pcm
 from antiphon.engine.scheduling.stages import Work
 from antiphon.engine.transcripts import SttOptions, Word, text_of
-from antiphon.models.stt.parakeet.network import Network
+from antiphon.models.stt.parakeet.checkpoint import ROW_SAMPLES
+from antiphon.models.stt.parakeet.network import MAX_ROWS, Network
 
-# In seconds. A partial encodes only the words that are not settled yet, and a little before them.
-_LEFT_CONTEXT = 1.0
-_RIGHT_CONTEXT = 1.2  # that a word needs after it to be settled
-_SETTLE_FROM = 2.8  # of unsettled audio
-_MAX_UNSETTLED = 6.0  # in one partial; after dropped partials, the next ones catch up
+# A partial encodes only the audio since the pause at which words were last settled. It must be a pause:
+# given a clip that begins in the middle of a phrase, the model often leaves that phrase out.
+_SETTLE_FROM, _SETTLE_BY = 3.0, 7.0  # seconds of open audio; by the second, any dip will do for a pause
+_MAX_OPEN_SECONDS = 8.0  # in one partial; after dropped partials, the next ones catch up
+_PARTIAL_TAIL_SECONDS = 0.16
+_TICKS = 50  # a second: how finely a pause is looked for
+_PAUSE_TICKS, _PAUSE_LEVEL = 10, 0.05  # of the loudest tick
 
+_ONSET_LEVEL = 0.05  # of the peak
+_NO_LEAD = np.zeros(0, np.int16)
 # The model was trained on sentences. It hears a lone word better with silence around it.
 _SHORT_SECONDS = 2.0
 _LEAD_SECONDS, _TAIL_SECONDS = 0.4, 0.25
@@ -30,6 +34,9 @@ _CARRIER_GAP_SECONDS = 0.15
 # They need less against a very short word, such as "nein", which the model can be sure of in any language.
 _SHORT_LETTERS, _SHORT_WORD_ODDS = 4, 0.4
 _DOUBTFUL = 0.3  # the probability below which even the number of words is open
+
+# Digital silence between words upsets the features' normalisation. Noise of one step in 32,768 hides it.
+_DITHER = np.random.default_rng(0).normal(size=MAX_ROWS * ROW_SAMPLES).round().astype(np.int16)
 
 _NON_LATIN_LANGUAGES = ("bg", "el", "ru", "uk")
 
@@ -52,18 +59,19 @@ class Recognition:
     def __init__(self, model: Parakeet, language: str) -> None:
         self._model, self._language = model, language
         self._settled: list[Word] = []
-        self._settled_to = 0.0  # seconds; words that begin later are still open
+        self._settled_to = 0.0  # seconds
 
     def transcribe(self, samples: Pcm, final: bool) -> Work[list[Word]]:
         if not final:
             return (yield from self._partial(samples))
         if len(samples) > _SHORT_SECONDS * LISTEN_RATE:
-            words = yield from self._hear(samples)
-            # If the caller goes on, partials start from these words.
-            self._settled = []
-            self._settle(words, len(samples) / LISTEN_RATE)
+            words = yield from self._hear(samples, _missing_lead(samples), dither=True)
+            # Now and then it gives nothing at all for clear speech. Other padding brings the words back.
+            words = words or (yield from self._hear(samples, _silence(_LEAD_SECONDS / 2), _TAIL_SECONDS))
+            # If the caller goes on, this was a pause.
+            self._settled, self._settled_to = list(words), len(samples) / LISTEN_RATE
             return words
-        words = yield from self._hear(samples, _silence(_LEAD_SECONDS))
+        words = yield from self._hear(samples, _silence(_LEAD_SECONDS), _TAIL_SECONDS)
         if self._language == "en" and (len(words) <= 2 or _probability(words) < _DOUBTFUL):
             return (yield from self._hear_as_english(samples, words))
         return words
@@ -72,25 +80,28 @@ class Recognition:
         pass
 
     def _partial(self, samples: Pcm) -> Work[list[Word]]:
-        start = max(self._settled_to - _LEFT_CONTEXT, 0)
-        end = min(self._settled_to + _MAX_UNSETTLED, len(samples) / LISTEN_RATE)
-        heard = yield from self._hear(samples[int(start * LISTEN_RATE) : int(end * LISTEN_RATE)], at=start)
-        words = [word for word in heard if word.start >= self._settled_to]
-        transcript = self._settled + words
-        if end - self._settled_to >= _SETTLE_FROM:
-            self._settle(words, end)
+        start = self._settled_to
+        clip = samples[int(start * LISTEN_RATE) :][: int(_MAX_OPEN_SECONDS * LISTEN_RATE)]
+        words = yield from self._hear(clip, tail_seconds=_PARTIAL_TAIL_SECONDS, at=start)
+        if _letters(words[:1]) == _letters(self._settled[-1:]):
+            words = words[1:]  # a word that was heard on both sides of the cut
+        transcript, seconds = self._settled + words, len(clip) / LISTEN_RATE
+        if seconds >= _SETTLE_FROM:
+            cut, is_pause = _quietest(clip)
+            before = [
+                word for word in words if word.start < start + cut - 0.1
+            ]  # words are timed a little early
+            # Under a word a second, the model has left some out, and the next pass may have them.
+            if (is_pause and len(before) >= cut) or seconds >= _SETTLE_BY:
+                self._settled, self._settled_to = self._settled + before, start + cut
         return transcript
-
-    def _settle(self, words: list[Word], end: float) -> None:
-        self._settled_to = _boundary(words, end - _RIGHT_CONTEXT)
-        self._settled += [word for word in words if word.start < self._settled_to]
 
     def _hear_as_english(self, samples: Pcm, plain: list[Word]) -> Work[list[Word]]:
         """The words that are heard after the carrier, or else the `plain` ones."""
         carrier = self._model.carrier
         level = np.abs(audio.to_samples(samples)).max() / np.abs(carrier).max()
         lead = np.concatenate([audio.to_pcm(carrier * level), _silence(_CARRIER_GAP_SECONDS)])
-        heard = yield from self._hear(samples, lead)
+        heard = yield from self._hear(samples, lead, _TAIL_SECONDS)
         if not heard or _letters(heard) == _letters(plain):
             return plain
         if len(heard) == len(plain):
@@ -103,25 +114,42 @@ class Recognition:
         heard[0].text = f" {heard[0].text[1].upper()}{heard[0].text[2:]}"
         return heard
 
-    def _hear(self, samples: Pcm, lead: Pcm | None = None, at: float = 0.0) -> Work[list[Word]]:
-        """The words of `samples`, which begin `at` seconds into the segment, heard after any `lead`."""
+    def _hear(
+        self,
+        samples: Pcm,
+        lead: Pcm = _NO_LEAD,
+        tail_seconds: float = 0.0,
+        at: float = 0.0,
+        dither: bool = False,
+    ) -> Work[list[Word]]:
+        """The words of `samples`, which begin `at` seconds into the segment, heard after the `lead`."""
         network, end = self._model.network, at + len(samples) / LISTEN_RATE
         latin_only = self._language not in ("", *_NON_LATIN_LANGUAGES)
-        clip = samples if lead is None else np.concatenate([lead, samples, _silence(_TAIL_SECONDS)])
+        clip = np.concatenate([lead, samples, _silence(tail_seconds)])
+        if dither:
+            clip = clip.clip(-32_760, 32_760) + _DITHER[: len(clip)]
         tokens = yield from network.recognise(clip, latin_only)
-        words = network.vocabulary.words(tokens, at if lead is None else at - len(lead) / LISTEN_RATE)
-        if lead is not None and lead.any():
+        words = network.vocabulary.words(tokens, at - len(lead) / LISTEN_RATE)
+        if lead.any():
             words = [word for word in words if word.start > at - 1.5 * _CARRIER_GAP_SECONDS]
         for word in words:
             word.start, word.end = min(max(word.start, at), end), min(max(word.end, at), end)
         return words
 
 
-def _boundary(words: list[Word], latest: float) -> float:
-    """A time up to `latest` that is far from any word's start, since those shift from pass to pass."""
-    starts = [latest - 1, *(word.start for word in words if latest - 1 < word.start < latest), latest]
-    before, after = max(itertools.pairwise(starts), key=lambda pair: pair[1] - pair[0])
-    return (before + after) / 2
+def _missing_lead(samples: Pcm) -> Pcm:
+    """Given speech from its first sample, the model runs ahead of the audio and adds a word at the end."""
+    lead = _silence(_LEAD_SECONDS)
+    loud = np.abs(samples[: len(lead)].astype(np.int32)) > _ONSET_LEVEL * samples.max()
+    return lead[loud.argmax() :] if loud.any() else _NO_LEAD
+
+
+def _quietest(clip: Pcm) -> tuple[float, bool]:
+    """The second of the quietest moment that is not near either end, and whether it is a pause."""
+    level = audio.levels(audio.to_samples(clip), LISTEN_RATE // _TICKS)
+    smooth = np.convolve(level, np.full(_PAUSE_TICKS, 1 / _PAUSE_TICKS), "same")
+    tick = _TICKS + int(smooth[_TICKS : -4 * _PAUSE_TICKS].argmin())
+    return tick / _TICKS, bool(smooth[tick] < _PAUSE_LEVEL * level.max())
 
 
 def _probability(words: list[Word]) -> float:

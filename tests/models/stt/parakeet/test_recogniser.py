@@ -42,7 +42,7 @@ def test_tokens_become_words_whose_times_leave_out_punctuation():
 
 
 async def test_words_are_timed_in_the_original_audio():
-    pcm = audio.to_pcm(sentence())
+    pcm = sentence()
     first, last = np.flatnonzero(abs(pcm) > 1000)[[0, -1]] / 16_000
     [words] = await hear(
         SPEC.id, [np.concatenate([silence(3), pcm, silence(40), pcm])], SttOptions(word_times=True)
@@ -56,12 +56,12 @@ async def test_words_are_timed_in_the_original_audio():
 
 def test_a_partial_costs_no_more_late_in_a_long_utterance(said):
     paths = [path for path in said if path.name.startswith("533")][5:]
-    samples = np.concatenate([read(path) for path in paths])[: 14 * 16_000]
+    samples = np.concatenate([read(path) for path in paths])[: 17 * 16_000]
     recognition, rows = support.model(SPEC.id).open(ENGLISH), []
     for end in range(32_000, len(samples) + 1, 24_000):
         rows.append(next(recognition.transcribe(samples[:end], False)).size)
         [(_, words)] = support.run_together([recognition.transcribe(samples[:end], False)])
-    assert max(rows) * 0.08 < 5.5
+    assert max(rows) * 0.08 < 8.3
     assert (
         error_rate(support.transcribe(support.model(SPEC.id), audio.to_samples(samples)), [text_of(words)])
         < 0.15
@@ -98,6 +98,14 @@ async def test_dictated_numbers_keep_their_repeats(speech_dir, others):
     heard = [digits_in(text_of(words)) for words in await hear(SPEC.id, clips, ENGLISH)]
     print(f"{jiwer.cer(numbers, heard):.1%} of {len(''.join(numbers))} digits wrong")
     assert jiwer.cer(numbers, heard) < 0.05
+
+
+async def test_speech_from_the_first_sample_gains_no_word_at_its_end(speech_dir):
+    takes = [speech_dir / f"digits/{digit}_jackson_{i % 4 + 1}.wav" for i, digit in enumerate("7700112")]
+    [words] = await hear(
+        SPEC.id, [np.concatenate([np.r_[read(take), silence(0.1)] for take in takes])], ENGLISH
+    )
+    assert digits_in(text_of(words)) == "7700112"
 
 
 async def test_keyterms_are_spelled_as_given():
