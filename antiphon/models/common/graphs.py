@@ -17,6 +17,7 @@ from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass
 from typing import Any, TypeAlias
 
+import numpy as np
 import torch
 from numpy.typing import NDArray
 from torch import Tensor
@@ -81,6 +82,7 @@ class Graphs:
             inputs = [torch.from_numpy(array).to(self._device) for array in arrays]
             function(*inputs, **keywords)  # compiling and planning are not allowed during capture
             self._stream.synchronize()
+            torch.cuda.empty_cache()  # or that run's memory would stay reserved beside the graph's
             graph = torch.cuda.CUDAGraph()
             graph.capture_begin(pool=self._pool, capture_error_mode="thread_local")
             try:
@@ -98,20 +100,21 @@ class Graphs:
 
         The arrays can be changed as soon as this returns, and the outputs belong to the caller.
         """
-        sources = [torch.from_numpy(array) for array in arrays]
         if not self._stream:
-            results = tuple(output.numpy().copy() for output in function(*sources, **keywords))
+            outputs = function(*map(torch.from_numpy, arrays), **keywords)
+            results = tuple(output.numpy().copy() for output in outputs)
             return lambda: results
 
         # Each launch takes its own pinned memory, which torch reuses only once its copies have ended.
+        sources = [_pinned(array) for array in arrays]
         with self.stream():
             if captured := self._captured.get(_key(function, arrays, keywords)):
                 for target, source in zip(captured.inputs, sources, strict=True):
-                    target.copy_(source.pin_memory(), non_blocking=True)
+                    target.copy_(source, non_blocking=True)
                 captured.graph.replay()
                 outputs = captured.outputs
             else:
-                inputs = [source.pin_memory().to(self._device, non_blocking=True) for source in sources]
+                inputs = [source.to(self._device, non_blocking=True) for source in sources]
                 outputs = function(*inputs, **keywords)
             # Queued now, because the next replay of any graph here may overwrite the outputs.
             staged = [
@@ -120,13 +123,21 @@ class Graphs:
                 )
                 for output in outputs
             ]
-            done = self._stream.record_event()
+            # Unless it is blocking, the thread that waits for an event spins on a core.
+            done = self._stream.record_event(torch.cuda.Event(blocking=True))
 
         def collect() -> Arrays:
             done.synchronize()
             return tuple(output.numpy() for output in staged)
 
         return collect
+
+
+def _pinned(array: NDArray[Any]) -> Tensor:
+    """NumPy does the copying. torch would wake its OpenMP threads, which then spin."""
+    pinned = torch.empty(array.shape, dtype=torch.from_numpy(array).dtype, pin_memory=True)
+    np.copyto(pinned.numpy(), array)
+    return pinned
 
 
 def _key(function: Function, arrays: Arrays, keywords: dict[str, Hashable]) -> Hashable:
