@@ -59,9 +59,10 @@ class Kokoro:
         self.device = weights.device
         self.planner, self.vocoder = Planner(weights, sizes), Vocoder(weights, sizes)
         self._vocabulary, self._voices, (self._tokens, self._frames) = vocabulary, voices, buckets
-        # Planning is mostly LSTMs, which leave the GPU nearly idle, so it runs beside the vocoding.
+        # Planning is mostly LSTMs, which leave a GPU nearly idle. So there it has its own stream and lane.
         self._plan_graphs, self._vocode_graphs = graphs(self.device, urgent=True), graphs(self.device)
-        self.plan = self._tokens.stage("kokoro.plan", self._plan, lane, self._plan_graphs)
+        plan_lane = "kokoro.plan" if self._plan_graphs.overlaps else lane
+        self.plan = self._tokens.stage("kokoro.plan", self._plan, plan_lane, self._plan_graphs)
         self.vocode = self._frames.stage("kokoro.vocode", self._vocode, lane, self._vocode_graphs)
 
     def speak(self, phonemes: str, voice: str, speed: float) -> Generator[Step | Pcm, Any, None]:
