@@ -14,6 +14,8 @@ from antiphon.kernels.instance_norm import EPSILON
 from antiphon.kernels.packed import Packed
 from antiphon.kernels.packed_triton import read_tile, store_sums
 
+_MARGIN = 32  # the most rows of zeros around a sequence, which spare the next convolution its masks
+
 
 @triton.jit
 def _measure(x, sums, tiles, channels, ROWS: tl.constexpr, COLUMNS: tl.constexpr):
@@ -64,14 +66,22 @@ def _sine_squared(half_turns):
     return sine * sine
 
 
-@triton.jit
-def _activate(x, folded, alpha, y, tiles, channels, slope, ROWS: tl.constexpr, COLUMNS: tl.constexpr):
+@triton.jit(do_not_specialize=["margin"])
+def _activate(
+    x, folded, alpha, y, tiles, channels, slope, margin,
+    ROWS: tl.constexpr, COLUMNS: tl.constexpr, MARGIN: tl.constexpr,
+):  # fmt: skip
     blocks = channels // COLUMNS
     first, position, length, sequence = read_tile(tiles, tl.program_id(0) // blocks)
     if position >= length:
         return
     rows = tl.arange(0, ROWS)[:, None]
     columns = tl.program_id(0) % blocks * COLUMNS + tl.arange(0, COLUMNS)[None, :]
+    spare, start = tl.arange(0, MARGIN)[:, None], y + (first - position) * channels + columns
+    if position == 0:
+        tl.store(start + (-1 - spare) * channels, 0.0, spare < margin)
+    if position + ROWS >= length:
+        tl.store(start + (length + spare) * channels, 0.0, spare < margin)
     offsets, inside = rows * channels + columns, position + rows < length
     folded += sequence * 2 * channels
     v = tl.load(x + first * channels + offsets, inside, 0.0).to(tl.float32)
@@ -99,18 +109,10 @@ def instance_norm(x: Packed, affine: Tensor, *, slope: float = 1.0, alpha: Tenso
         sums, affine, folded, layout.first_tiles, layout.lengths, channels, affine.stride(0), layout.tile,
         EPSILON, TILES=64, COLUMNS=32,
     )  # fmt: skip
-    y = torch.empty_like(values)
+    y = values.new_empty(layout.rows + 2 * _MARGIN + layout.tile, channels)[_MARGIN : _MARGIN + layout.rows]
+    margin = min(layout.gap, _MARGIN)
     _activate[(len(tiles) * (channels // columns),)](
-        values,
-        folded,
-        alpha,
-        y,
-        tiles,
-        channels,
-        float(slope),
-        ROWS=layout.tile,
-        COLUMNS=columns,
-        num_warps=8,
-        maxnreg=80,
-    )
-    return x.like(y)
+        values, folded, alpha, y, tiles, channels, float(slope), margin,
+        ROWS=layout.tile, COLUMNS=columns, MARGIN=_MARGIN, num_warps=8, maxnreg=80,
+    )  # fmt: skip
+    return Packed(y, layout, margin=margin)

@@ -10,6 +10,8 @@ from functools import cached_property
 import torch
 from torch import Tensor
 
+from antiphon.kernels.dispatch import has_kernel
+
 
 @dataclass(frozen=True, eq=False)
 class Layout:
@@ -17,6 +19,7 @@ class Layout:
     lengths: Tensor  # int64 [sequences]; those that pad a batch are empty and come last
     rows: int
     tile: int = 64  # rows that one kernel program works on
+    gap: int = 0  # there are at least this many spare rows between sequences
 
     @staticmethod
     def single(rows: int, device: torch.device) -> "Layout":
@@ -25,7 +28,9 @@ class Layout:
 
     def scaled(self, factor: int, tile: int = 64) -> "Layout":
         """The same sequences at `factor` times the rate."""
-        return Layout(self.starts * factor, self.lengths * factor, self.rows * factor, tile)
+        return Layout(
+            self.starts * factor, self.lengths * factor, self.rows * factor, tile, self.gap * factor
+        )
 
     @cached_property
     def spans(self) -> list[slice]:
@@ -33,15 +38,15 @@ class Layout:
         pairs = zip(self.starts.tolist(), self.lengths.tolist(), strict=True)
         return [slice(start, start + length) for start, length in pairs if length]
 
-    @cached_property
+    @property
     def owners(self) -> Tensor:
         """[rows]: the sequence that each row is in or follows."""
-        return _last_at_or_before(self.starts, self.rows)
+        return self._row_table[0]
 
-    @cached_property
+    @property
     def positions(self) -> Tensor:
         """[rows]: each row's index in its owner."""
-        return torch.arange(self.rows, device=self.starts.device) - self.starts[self.owners]
+        return self._row_table[1]
 
     def holds(self, offset: int = 0) -> Tensor:
         """[rows, 1]: whether the row `offset` further on is inside this row's owner."""
@@ -50,26 +55,28 @@ class Layout:
 
     def shifted(self, values: Tensor, offset: int) -> Tensor:
         """For each row, the one `offset` further on in its sequence, or zeros past either end."""
-        return torch.where(self.holds(offset), values.roll(-offset, 0), 0)
+        return shift_rows(values, self, offset)
 
-    @cached_property
+    @property
     def first_tiles(self) -> Tensor:
         """[sequences]: tiles start at each sequence's start, so its sums never depend on where it lies."""
-        counts = (self.lengths + self.tile - 1) // self.tile
-        return counts.cumsum(0) - counts
+        return self._tile_table[0]
 
-    @cached_property
+    @property
     def tiles(self) -> Tensor:
         """int32 [tiles, 4]: first row, its position, the sequence's length, and the sequence.
 
         There are enough for any lengths. A spare tile's position is not below its length.
         """
-        count = self.rows // self.tile + len(self.starts)
-        owners = _last_at_or_before(self.first_tiles, count)
-        positions = (torch.arange(count, device=owners.device) - self.first_tiles[owners]) * self.tile
-        return torch.stack(
-            [self.starts[owners] + positions, positions, self.lengths[owners], owners], 1
-        ).int()
+        return self._tile_table[1]
+
+    @cached_property
+    def _row_table(self) -> tuple[Tensor, Tensor]:
+        return row_table(self.starts, self.rows)
+
+    @cached_property
+    def _tile_table(self) -> tuple[Tensor, Tensor]:
+        return tile_table(self.starts, self.lengths, self.tile, self.rows // self.tile + len(self.starts))
 
 
 @dataclass(frozen=True, eq=False)
@@ -78,6 +85,9 @@ class Packed:
     layout: Layout
     # [tiles, 2, channels]: sums of values and of squares, where the kernel that made them kept count.
     sums: Tensor | None = None
+    # Rows of zeros before and after each sequence, where the kernel that made `values` wrote them. Then
+    # the memory goes on past both ends too, so that a whole tile and this many rows around it can be read.
+    margin: int = 0
 
     @property
     def is_cuda(self) -> bool:
@@ -85,6 +95,28 @@ class Packed:
 
     def like(self, values: Tensor) -> "Packed":
         return Packed(values, self.layout)
+
+
+@has_kernel
+def row_table(starts: Tensor, rows: int) -> tuple[Tensor, Tensor]:
+    """A layout's `owners` and `positions`."""
+    owners = _last_at_or_before(starts, rows)
+    return owners, torch.arange(rows, device=starts.device) - starts[owners]
+
+
+@has_kernel
+def tile_table(starts: Tensor, lengths: Tensor, tile: int, count: int) -> tuple[Tensor, Tensor]:
+    """A layout's `first_tiles`, and `count` of its `tiles`."""
+    counts = (lengths + tile - 1) // tile
+    first_tiles = counts.cumsum(0) - counts
+    owners = _last_at_or_before(first_tiles, count)
+    positions = (torch.arange(count, device=owners.device) - first_tiles[owners]) * tile
+    return first_tiles, torch.stack([starts[owners] + positions, positions, lengths[owners], owners], 1).int()
+
+
+@has_kernel
+def shift_rows(values: Tensor, layout: Layout, offset: int) -> Tensor:
+    return torch.where(layout.holds(offset), values.roll(-offset, 0), 0)
 
 
 def _last_at_or_before(ascending: Tensor, count: int) -> Tensor:

@@ -53,6 +53,13 @@ def rotate_and_store(projected: Tensor, turns: Tensor, cache: Tensor, places: Te
     return queries.flatten(1).contiguous()
 
 
+@has_kernel
+def cache_places(tables: Tensor, positions: Tensor, real: Tensor, page_size: int, spare_page: int) -> Tensor:
+    """Where `positions` [tiles, width] are kept, flattened. Those not `real` go to the spare page."""
+    pages = tables.gather(1, positions // page_size % tables.shape[1])
+    return (torch.where(real, pages, spare_page) * page_size).add_(positions % page_size).flatten()
+
+
 def rotary_turns(positions: int, head_size: int, rotated: int, base: float) -> Tensor:
     """The `turns` of each position, for heads whose first `rotated` values turn."""
     rates = torch.zeros(head_size // 2)

@@ -124,3 +124,29 @@ def rotate_and_store(projected: Tensor, turns: Tensor, cache: Tensor, places: Te
         num_warps=2,
     )
     return queries
+
+
+@triton.jit(do_not_specialize=["count", "width", "table_pages", "spare_page"])
+def _cache_places(  # type: ignore[no-untyped-def]
+    tables, positions, real, places, count, width, table_pages, spare_page,
+    PAGE: tl.constexpr, BLOCK: tl.constexpr,
+):  # fmt: skip
+    tokens = tl.program_id(0) * BLOCK + tl.arange(0, BLOCK)
+    present = tokens < count
+    # Whole rings are added, because Triton rounds a negative quotient up where torch rounds it down.
+    ring = table_pages * PAGE
+    position = (tl.load(positions + tokens, present, 0).to(tl.int32) % ring + ring) % ring
+    entry = tables + tokens // width * table_pages + position // PAGE
+    page = tl.where(tl.load(real + tokens, present, 0), tl.load(entry, present, 0), spare_page)
+    tl.store(places + tokens, page * PAGE + position % PAGE, present)
+
+
+def cache_places(tables: Tensor, positions: Tensor, real: Tensor, page_size: int, spare_page: int) -> Tensor:
+    places = tables.new_empty(positions.numel())
+    _cache_places[(triton.cdiv(len(places), 128),)](
+        *(tables.contiguous(), positions.contiguous(), real.expand_as(positions).contiguous(), places),
+        *(len(places), positions.shape[1], tables.shape[1], spare_page),
+        PAGE=page_size,
+        BLOCK=128,
+    )
+    return places

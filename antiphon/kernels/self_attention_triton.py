@@ -11,6 +11,13 @@ from antiphon.kernels.packed_triton import read_tile
 
 
 @triton.jit
+def _gather_or_zero(values, columns, COUNT: tl.constexpr):
+    """Each row's values in these columns, or zero for a column outside the first COUNT."""
+    exists = (columns >= 0) & (columns < COUNT)
+    return tl.where(exists, tl.gather(values, tl.where(exists, columns, 0), 1), 0.0)
+
+
+@triton.jit
 def _self_attention(
     qkv, relative, y, tiles, channels, scale,
     WIDTH: tl.constexpr, PADDED: tl.constexpr, NEAR: tl.constexpr, ROWS: tl.constexpr, KEYS: tl.constexpr,
@@ -38,20 +45,15 @@ def _self_attention(
         )
         scores = tl.dot(q, tl.trans(tl.load(source + channels, exists, 0.0)))
         if relative is not None:
-            distance = keys[None, :] - queries + NEAR // 2
-            for index in tl.static_range(NEAR):
-                column = tl.sum(tl.where(distances[None, :] == index, bonus, 0.0), 1)
-                scores += tl.where(distance == index, column[:, None], 0.0)
+            scores += _gather_or_zero(bonus, keys[None, :] - queries + NEAR // 2, NEAR)
         scores = tl.where(keys[None, :] < length, scores * scale, float("-inf"))
         new_best = tl.maximum(best, tl.max(scores, 1))
         fade, shares = tl.exp(best - new_best), tl.exp(scores - new_best[:, None])
         best, total = new_best, total * fade + tl.sum(shares, 1)
         mixed = tl.dot(shares.to(q.dtype), tl.load(source + 2 * channels, exists, 0.0), mixed * fade[:, None])
         if relative is not None:
-            near_shares *= fade[:, None]
-            for index in tl.static_range(NEAR):
-                column = tl.sum(tl.where(distance == index, shares, 0.0), 1)
-                near_shares += tl.where(distances[None, :] == index, column[:, None], 0.0)
+            near_keys = queries + distances[None, :] - NEAR // 2 - start
+            near_shares = near_shares * fade[:, None] + _gather_or_zero(shares, near_keys, KEYS)
 
     if relative is not None:
         mixed = tl.dot(

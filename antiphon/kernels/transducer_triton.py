@@ -7,6 +7,7 @@ import triton.language as tl
 from torch import Tensor
 
 from antiphon.kernels import transducer
+from antiphon.kernels.math_triton import tanh
 
 _ROW, _END, _TOKENS_ON_ROW, _EMITTED, _RESTRICTED, _CURSOR_WIDTH, _DURATIONS = map(
     tl.constexpr,
@@ -18,11 +19,6 @@ _ROW, _END, _TOKENS_ON_ROW, _EMITTED, _RESTRICTED, _CURSOR_WIDTH, _DURATIONS = m
 
 
 @triton.jit
-def _tanh(x):
-    return 2 * tl.sigmoid(2 * x) - 1
-
-
-@triton.jit
 def _lstm_step(gates, cell, hidden, cursors, hidden_stride, WIDTH: tl.constexpr, BLOCK: tl.constexpr):
     slot, lanes = tl.program_id(0), tl.program_id(1) * BLOCK + tl.arange(0, BLOCK)
     if tl.load(cursors + slot * _CURSOR_WIDTH + _EMITTED) == 0:
@@ -31,11 +27,11 @@ def _lstm_step(gates, cell, hidden, cursors, hidden_stride, WIDTH: tl.constexpr,
     gates += slot * 4 * WIDTH + lanes
     admit = tl.sigmoid(tl.load(gates, used, 0.0).to(tl.float32))
     keep = tl.sigmoid(tl.load(gates + WIDTH, used, 0.0).to(tl.float32))
-    candidate = _tanh(tl.load(gates + 2 * WIDTH, used, 0.0).to(tl.float32))
+    candidate = tanh(tl.load(gates + 2 * WIDTH, used, 0.0).to(tl.float32))
     show = tl.sigmoid(tl.load(gates + 3 * WIDTH, used, 0.0).to(tl.float32))
     updated = keep * tl.load(cell + slot * WIDTH + lanes, used, 0.0) + admit * candidate
     tl.store(cell + slot * WIDTH + lanes, updated, used)
-    tl.store(hidden + slot * hidden_stride + lanes, show * _tanh(updated), used)
+    tl.store(hidden + slot * hidden_stride + lanes, show * tanh(updated), used)
 
 
 def lstm_step(gates: Tensor, cell: Tensor, hidden: Tensor, cursors: Tensor) -> None:

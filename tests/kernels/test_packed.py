@@ -15,7 +15,7 @@ from antiphon.kernels.lstm import bilstm
 from antiphon.kernels.packed import Layout, Packed
 from antiphon.kernels.self_attention import self_attention
 from antiphon.models.common.packing import Buckets
-from tests.kernels.harness import DEVICES, on_device, relative_error
+from tests.kernels.harness import DEVICES, on_device, poisoned_memory, relative_error
 
 LENGTHS = st.lists(st.integers(1, 200), min_size=1, max_size=4)
 
@@ -128,6 +128,24 @@ def test_self_attention_twin_equals_its_definition(reach):
             assert relative_error(y.values[span][row], (shares * values).sum(0).flatten()) < 1e-5
 
 
+def tables_differ(device, lengths, tile):
+    def tables():
+        layout = layout_of(lengths, device, tile)
+        values = torch.arange(layout.rows * 6.0, device=device).view(-1, 6)[:, :3]
+        shifted = [layout.shifted(values, offset) for offset in (-1, 2)]
+        return layout.owners, layout.positions, layout.first_tiles, layout.tiles, *shifted
+
+    got = tables()
+    with use_triton(False):
+        return [index for index, want in enumerate(tables()) if not torch.equal(got[index], want)]
+
+
+@pytest.mark.parametrize("device", DEVICES)
+@pytest.mark.parametrize(("lengths", "tile"), [([1], 64), ([128, 129, 0, 300], 128), ([1, 33, 7] * 45, 32)])
+def test_layout_kernels_equal_twins(device, lengths, tile):
+    assert on_device(device, tables_differ, lengths, tile) == []
+
+
 def conv_error(device, tile, shape, addends, options):
     torch.manual_seed(0)
     layout = layout_of([3, 131, 64], device, tile)
@@ -168,6 +186,24 @@ def instance_norm_error(device, lengths, channels, measured, snake):
 )
 def test_instance_norm_kernel_equals_twin(device, lengths, channels, measured, snake):
     assert on_device(device, instance_norm_error, lengths, channels, measured, snake) < 1e-3
+
+
+def unmasked_conv_error(device, taps, dilation):
+    """The sequences are 20 rows apart, and the first and last touch the ends of the buffer."""
+    torch.manual_seed(0)
+    starts, lengths = torch.tensor([[0, 23, 171, 321], [3, 128, 130, 0]], device=device)
+    x = noise(Layout(starts, lengths, 301, tile=128, gap=20), 64, torch.half)
+    filter = random_filter(taps, 64, 32, dilation, device, torch.half)
+    with poisoned_memory():
+        x = instance_norm(x, torch.randn(4, 128).to(device))
+    assert x.margin == 20
+    return error_against_twin(lambda: conv(x, filter))
+
+
+@pytest.mark.parametrize("device", DEVICES)
+@pytest.mark.parametrize(("taps", "dilation"), [(3, 1), (11, 4), (7, 7)])
+def test_conv_kernel_reads_no_further_than_the_zeros_that_a_norm_leaves(device, taps, dilation):
+    assert on_device(device, unmasked_conv_error, taps, dilation) < 1e-3
 
 
 def bilstm_error(device, lengths, hidden):

@@ -4,7 +4,7 @@ import pytest
 import torch
 
 from antiphon.kernels.dispatch import use_triton
-from antiphon.kernels.paged_attention import paged_attention, rotary_turns, rotate_and_store
+from antiphon.kernels.paged_attention import cache_places, paged_attention, rotary_turns, rotate_and_store
 from tests.kernels.harness import DEVICES, on_device, relative_error
 
 TOLERANCE = {torch.float32: 1e-5, torch.float16: 2e-3}
@@ -62,3 +62,18 @@ def rotate(device, heads, head_size, dtype):
 @pytest.mark.parametrize(("heads", "head_size", "dtype"), [(8, 64, torch.float16), (3, 40, torch.float32)])
 def test_rotation_equals_its_twin(device, heads, head_size, dtype):
     assert all(error < TOLERANCE[dtype] for error in on_device(device, rotate, heads, head_size, dtype))
+
+
+def places_are_equal(device, width):
+    torch.manual_seed(0)
+    tables, positions = torch.randint(1 << 20, (9, 3)), torch.randint(-100, 200, (9, width))
+    arguments = [each.to(device) for each in (tables, positions, torch.rand(9, width) < 0.7)]
+    got = cache_places(*arguments, 16, 77)
+    with use_triton(False):
+        return torch.equal(got, cache_places(*arguments, 16, 77))
+
+
+@pytest.mark.parametrize("device", DEVICES)
+@pytest.mark.parametrize("width", [1, 19])
+def test_places_equal_their_twin(device, width):
+    assert on_device(device, places_are_equal, width)

@@ -5,10 +5,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
-import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
+from antiphon.kernels.paged_attention import cache_places
 from antiphon.models.common.graphs import bucket
 from antiphon.models.common.slots import Slots
 
@@ -24,14 +24,13 @@ class Cache:
     """Keys and values for `paged_attention`, a cache per layer. It starts uninitialised."""
 
     def __init__(self, pages: int, layers: int, heads: int, head_size: int, like: Tensor) -> None:
-        self._spare = pages * PAGE  # one more page takes what padding writes
+        self._spare = pages  # one more page takes what padding writes
         self.layers = like.new_empty(layers, pages + 1, PAGE, 2, heads, head_size)
         self.rows = self.layers.view(layers, -1, 2 * heads * head_size)  # by place
 
     def places(self, tables: Tensor, positions: Tensor, real: Tensor) -> Tensor:
         """Where `positions` [tiles, width] are kept, flattened. Those not `real` go to the spare page."""
-        pages = tables.gather(1, positions // PAGE % tables.shape[1])
-        return torch.where(real, pages * PAGE, self._spare).add_(positions % PAGE).flatten()
+        return cache_places(tables, positions, real, PAGE, self._spare)
 
 
 class PagePool:

@@ -7,10 +7,10 @@ from typing import TypeAlias
 import numpy as np
 import torch
 from torch import Tensor
-from torch.nn import functional
 
 from antiphon.kernels.paged_attention import paged_attention, rotary_turns, rotate_and_store
 from antiphon.kernels.residual import add_and_norm
+from antiphon.kernels.swiglu import swiglu
 from antiphon.models.common.graphs import Arrays
 from antiphon.models.common.linear import pad_columns
 from antiphon.models.common.paged import PAGE, Cache, Tiling, stack_tables
@@ -134,7 +134,6 @@ class Decoder:
             update = layer.own_mix(paged_attention(queries, cache, token_tables, start, own_end))
             queries = layer.audio_query(add_and_norm(stream, update, layer.audio_gain))
             update = layer.audio_mix(paged_attention(queries, cache, frame_tables, start, audio_end))
-            values, gates = layer.widen(add_and_norm(stream, update, layer.mlp_gain)).chunk(2, 1)
-            update = layer.narrow(values * functional.silu(gates))
+            update = layer.narrow(swiglu(layer.widen(add_and_norm(stream, update, layer.mlp_gain))))
         logits = self._head(add_and_norm(stream, update, self._gain))[:, : self._config.vocab_size]
         return self._choose(logits.unflatten(0, tokens.shape), positions, frames)

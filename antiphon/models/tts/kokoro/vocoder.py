@@ -85,7 +85,7 @@ class Vocoder:
         self, starts: Tensor, lengths: Tensor, token_of_frame: Tensor, features: Tensor, styles: Tensor
     ) -> tuple[Tensor]:
         """int16 [frames * FRAME_SAMPLES] from the planner's `features` and each frame's row of them."""
-        frames = Layout(starts, lengths, len(token_of_frame))
+        frames = Layout(starts, lengths, len(token_of_frame), gap=1)
         for_prosody, text = (Packed(half[token_of_frame], frames) for half in features.chunk(2, 1))
         timbre, prosody = styles.chunk(2, 1)
         curves = self.prosody(for_prosody, prosody, frames.scaled(2))
