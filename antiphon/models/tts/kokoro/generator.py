@@ -104,9 +104,8 @@ class Generator:
     def _generate(self, x: Packed, pitch: Tensor, affines: Tensor) -> Tensor:
         coarse = x.layout.scaled(10, _TILE)
         # An STFT has one more frame than hops. It takes the spare row before each sequence.
-        fine = Layout(
-            coarse.starts * 6 - 1, coarse.lengths * 6 + (coarse.lengths > 0), coarse.rows * 6, _TILE
-        )
+        lengths = coarse.lengths * 6 + (coarse.lengths > 0)
+        fine = Layout(coarse.starts * 6 - 1, lengths, coarse.rows * 6, _TILE, max(coarse.gap * 6 - 1, 0))
         spectrum = self.excitation(x.like(pitch), fine).to(x.values.dtype)
 
         windows = F.pad(spectrum, (0, 0, 4, 2)).unfold(0, 12, 6).mT.flatten(1).contiguous()
