@@ -1,8 +1,9 @@
 """Loads the model that a benchmark measures, without the start-up check."""
 
 from collections.abc import Sequence
-from typing import Literal, overload
+from typing import Literal, cast, overload
 
+from antiphon.bench.tts.silence import Filtered, with_silence
 from antiphon.engine.interfaces import Model, Recogniser, Synthesiser
 from antiphon.models import loading
 from antiphon.models.catalog import ModelSpec
@@ -29,7 +30,10 @@ async def load_one(
 
     async def get(spec: ModelSpec) -> None:
         host.report(f"Loading {spec.id}")
-        loaded.append((spec, loading.load(spec, host, seeded=seeded)))
+        model = loading.load(spec, host, seeded=seeded)
+        if seeded and spec.provider == "kokoro":
+            model = Filtered(cast(Synthesiser, model), with_silence)
+        loaded.append((spec, model))
 
     await loading.obtain(kind, named, host, get)
     return loaded[0]

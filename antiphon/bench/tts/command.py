@@ -2,10 +2,9 @@
 
 import argparse
 import asyncio
-import contextlib
 import itertools
 import time
-from collections.abc import Generator, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -17,10 +16,10 @@ from antiphon.bench.loading import load_one
 from antiphon.bench.reports import report
 from antiphon.bench.reports.report import Report, milliseconds, positive
 from antiphon.bench.tts.peers import Peer, open_peer, phonemise
+from antiphon.bench.tts.silence import Filtered
 from antiphon.engine import local
 from antiphon.engine.interfaces import Models, Pcm, Synthesiser
 from antiphon.engine.ipc.client import EngineClient
-from antiphon.engine.scheduling.stages import Step
 from antiphon.engine.streams.trimming import AUDIBLE, Trimmer
 from antiphon.errors import Unavailable
 from antiphon.models import catalog
@@ -108,26 +107,14 @@ async def _load(args: argparse.Namespace, host: Host) -> tuple[Voice, Synthesise
     return catalog.choose_voice([spec.id], voice=args.voice), model
 
 
-class _Counted:
-    """Counts a model's samples before the engine trims them."""
-
-    def __init__(self, model: Synthesiser) -> None:
-        self.device, self.samples, self._model = model.device, 0, model
-
-    def speak(self, phonemes: str, voice: str, speed: float) -> Generator[Step | Pcm, Any, None]:
-        with contextlib.closing(self._model.speak(phonemes, voice, speed)) as work:
-            result = None
-            with contextlib.suppress(StopIteration):
-                while True:
-                    item = work.send(result)
-                    self.samples += 0 if isinstance(item, Step) else len(item)
-                    result = yield item
-
-
 async def _throughput(
     model: Synthesiser, voice: Voice, sentences: Sequence[str], batch: int
 ) -> dict[str, Any]:
-    counted, waiting = _Counted(model), iter([phonemise(voice, text) for text in sentences])
+    made, waiting = [], iter([phonemise(voice, text) for text in sentences])
+
+    def count(pcm: Pcm) -> Pcm:
+        made.append(len(pcm))
+        return pcm
 
     async def caller(engine: EngineClient) -> int:
         samples = 0
@@ -139,14 +126,14 @@ async def _throughput(
                 samples += sum([len(chunk.pcm) // 2 async for chunk in speech])
         return samples
 
-    models = Models(tts={voice.spec.id: counted})
+    models = Models(tts={voice.spec.id: Filtered(model, count)})
     async with local.run(models, batch_seconds=_UNCAPPED_SECONDS, max_batch_rows=batch) as engine:
         started = time.perf_counter()
         spoken = await asyncio.gather(*(caller(engine) for _ in range(_WAITING_BATCHES * batch)))
         seconds = time.perf_counter() - started
         [status] = await engine.inspect()
     busiest = max(status.stages.values(), key=lambda stage: stage.seconds)
-    rates = _rates(len(sentences), sum(spoken), counted.samples, seconds)
+    rates = _rates(len(sentences), sum(spoken), sum(made), seconds)
     return {"system": "Antiphon", "batch": batch, "mean_batch": busiest.jobs / busiest.batches, **rates}
 
 

@@ -14,6 +14,7 @@ import soxr
 import torch
 
 from antiphon.audio import SPEAK_RATE
+from antiphon.bench.tts.silence import with_silence
 from antiphon.engine.interfaces import Samples
 from antiphon.errors import Unavailable
 from antiphon.models.catalog import Voice
@@ -114,12 +115,13 @@ class KokoroPackage:
             model = KModel(
                 _KOKORO_REPO, *(str(host.file(_KOKORO_REPO, f)) for f in ("config.json", "kokoro-v1_0.pth"))
             )
-        self._voice, self._model = voice, model.to(host.device).eval()
+        self._voice, self._model, self._seeded = voice, model.to(host.device).eval(), seeded
         self._styles = torch.from_numpy(voices[voice.name])
 
     def stream(self, text: str) -> Iterator[Samples]:
         for phonemes in phonemise(self._voice, text):
-            yield self._model(phonemes, self._styles[None, len(phonemes) - 1], self._voice.speed).numpy()
+            piece = self._model(phonemes, self._styles[None, len(phonemes) - 1], self._voice.speed).numpy()
+            yield with_silence(piece) if self._seeded else piece
 
 
 class PiperGraph(_Graph):
