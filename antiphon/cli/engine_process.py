@@ -6,7 +6,7 @@ import math
 import os
 import sys
 from collections.abc import Awaitable, Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import TypeAlias
 
 from antiphon.cli import console, devices
@@ -18,7 +18,7 @@ from antiphon.engine.interfaces import Models
 from antiphon.engine.ipc import service
 from antiphon.models.catalog import Kind
 from antiphon.models.host import Host
-from antiphon.models.loading import Loader
+from antiphon.models.loading import Loader, expected
 
 log = logging.getLogger(__name__)
 
@@ -45,7 +45,7 @@ Load: TypeAlias = Callable[[Engine, Host, EnginePlan], Awaitable[None]]
 
 
 async def load_checked(engine: Engine, host: Host, plan: EnginePlan) -> None:
-    loader = Loader(engine, host, cpu_fallback=plan.settings.device == "auto")
+    loader = Loader(engine, host)
     for kind, named in plan.models.items():
         await loader.add(kind, named)
     for model_id, needed_by in plan.optional.items():
@@ -60,6 +60,8 @@ async def run(parent: Parent, plan: EnginePlan, load: Load = load_checked) -> No
     if engines > 1 and "OMP_NUM_THREADS" not in os.environ:
         _limit_threads(max((os.cpu_count() or 1) // engines, 1))
     host = settings.model_host(device.kind, console.progress, plan.max_streams)
+    later, sharing = (*expected(plan.models), *plan.optional), math.ceil(engines / max(device.gpus, 1))
+    host = replace(host, engines=sharing, later_models=later)
     tuning = settings.tuning(device.kind)
     on_fault = _exit_if_cuda_is_broken if device.kind == "cuda" else lambda error: None
     with local.running(Models(), tuning, on_fault) as (engine, lanes):

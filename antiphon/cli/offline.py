@@ -33,7 +33,7 @@ class CommandLoader(Loader):
     """Loads a recogniser to read a voice model back only if that model has not passed here before."""
 
     def __init__(self, engine: Engine, host: Host, settings: Settings, *, recheck: bool) -> None:
-        super().__init__(engine, host, cpu_fallback=settings.device == "auto")
+        super().__init__(engine, host)
         self._recogniser, self._recheck = settings.stt[:1], recheck
 
     async def check(self, spec: catalog.ModelSpec) -> float:

@@ -24,7 +24,9 @@ class Host:
     cache_dir: Path  # for what is made from model files
     models_dir: Path | None = None
     max_streams: int = 64  # of one kind at once, for sizing state
-    lane: str = MAIN_LANE  # a model on the CPU beside a GPU gets another, so as not to hold the GPU up
+    lane: str = MAIN_LANE
+    engines: int = 1  # that share the device's memory
+    later_models: tuple[str, ...] = ()  # ids of those still to be loaded, for which memory must be left
     report: Callable[[str], None] = lambda progress: None  # shows a line of progress
 
     def local_file(self, repo: str, path: str, revision: str | None = None) -> Path | None:

@@ -4,7 +4,7 @@ import asyncio
 import dataclasses
 import gc
 import weakref
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Awaitable, Callable, Mapping, Sequence
 
 from antiphon.engine import local
 from antiphon.engine.core import Engine
@@ -37,6 +37,11 @@ def load_detector(host: Host) -> VoiceDetector:
     return detector
 
 
+def expected(models: Mapping[Kind, Sequence[str]]) -> list[str]:
+    """The ids that `obtain` will get for each kind's named models, if it skips none."""
+    return [model_id for kind, named in models.items() for model_id in named or catalog.PREFERRED[kind][:1]]
+
+
 async def obtain(
     kind: Kind, named: Sequence[str], host: Host, get: Callable[[ModelSpec], Awaitable[None]]
 ) -> None:
@@ -61,8 +66,9 @@ async def obtain(
 class Loader:
     """Add recognisers first: they check the voice models."""
 
-    def __init__(self, engine: Engine, host: Host, *, cpu_fallback: bool) -> None:
-        self._models, self._host, self._cpu_fallback = engine.models, host, cpu_fallback
+    def __init__(self, engine: Engine, host: Host) -> None:
+        self._models, self._host = engine.models, host
+        self._later = dict.fromkeys(host.later_models)
         self._client, self._admission = local.attach(engine), engine.admission
         self._failures: dict[str, str] = {}  # why, by model id; none is tried twice
 
@@ -77,6 +83,7 @@ class Loader:
             self._host.report(f"Skipped {model_id}: {error}. Without it, these take no calls: {needed_by}.")
 
     async def _add(self, spec: ModelSpec) -> None:
+        self._later.pop(spec.id, None)
         loaded = self._models.of(spec.kind)
         if spec.id in loaded:
             return
@@ -85,7 +92,7 @@ class Loader:
         self._host.files(spec)
         self._host.report(f"Loading {spec.id}")
         try:
-            loaded[spec.id] = self._load(spec)
+            loaded[spec.id] = _explained(spec, dataclasses.replace(self._host, later_models=(*self._later,)))
             cost = await self.check(spec)
         except AntiphonError as error:
             # Only the text is kept, since the error's traceback holds whatever was loaded.
@@ -105,15 +112,6 @@ class Loader:
         if spec.kind == "tts" and self._models.stt:
             return await checks.check_voice(self._client, spec.id, next(iter(self._models.stt)))
         return 0.0
-
-    def _load(self, spec: ModelSpec) -> Model:
-        try:
-            return _explained(spec, self._host)
-        except Unavailable as error:
-            if not self._cpu_fallback or self._host.device == "cpu":
-                raise
-            self._host.report(f"Running {spec.id} on the CPU: {error}")
-            return _explained(spec, dataclasses.replace(self._host, device="cpu", lane="cpu"))
 
 
 async def _free(model: weakref.ref[Model] | None, device: str) -> None:
@@ -139,4 +137,5 @@ def _explained(spec: ModelSpec, host: Host) -> Model:
     except Exception as error:
         # Damaged files and missing drivers surface as whatever each runtime raises.
         summary = str(error).strip().partition("\n")[0][:300]
-        raise Unavailable(f"{type(error).__name__}: {summary}") from error
+        advice = "; `--device cpu` runs without the GPU" if host.device == "cuda" else ""
+        raise Unavailable(f"{type(error).__name__}: {summary}{advice}") from error

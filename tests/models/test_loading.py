@@ -72,7 +72,7 @@ async def loader(host, monkeypatch, broken):
     monkeypatch.setattr(loading, "load", load)
     lines = []
     with local.running(Models(), Tuning()) as (engine, _):
-        loader = loading.Loader(engine, dataclasses.replace(host, report=lines.append), cpu_fallback=False)
+        loader = loading.Loader(engine, dataclasses.replace(host, report=lines.append))
         await loader.add("stt", ["whisper/tiny"])
         yield loader, engine.models, lines
 
@@ -113,3 +113,20 @@ async def test_an_optional_model_is_neither_loaded_twice_nor_tried_twice(loader,
     assert (list(models.tts), len(broken)) == ([PIPER], 1)
     (skipped,) = lines
     assert all(part in skipped for part in (KOKORO, "start-up check", "agent support"))
+
+
+async def test_a_model_that_fails_on_the_gpu_is_not_moved_to_the_cpu(host, monkeypatch):
+    tried = []
+
+    def load(spec, host):
+        tried.append((host.device, host.later_models))
+        raise RuntimeError("CUDA out of memory")
+
+    monkeypatch.setattr(loading, "load", load)
+    with local.running(Models(), Tuning()) as (engine, _):
+        loader = loading.Loader(
+            engine, dataclasses.replace(host, device="cuda", later_models=(PIPER, KOKORO))
+        )
+        with pytest.raises(Unavailable, match=r"out of memory.*--device cpu"):
+            await loader.add("tts", [PIPER])
+    assert tried == [("cuda", (KOKORO,))]

@@ -29,7 +29,8 @@ def prepare_cuda() -> None:
             ctypes.CDLL(str(folder / library))
     except OSError as error:
         raise Unavailable(
-            "CTranslate2 needs libcublas.so.12 to use the GPU; run `pip install nvidia-cublas-cu12`"
+            "CTranslate2 needs libcublas.so.12 to use the GPU; run `pip install nvidia-cublas-cu12`, "
+            "or give `--device cpu`"
         ) from error
     if not ctranslate2.get_cuda_device_count():
         raise Unavailable("CTranslate2 sees no GPU; check the NVIDIA driver and CUDA_VISIBLE_DEVICES")

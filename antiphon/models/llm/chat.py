@@ -17,7 +17,7 @@ from jinja2.sandbox import ImmutableSandboxedEnvironment
 from tokenizers import Tokenizer
 from tokenizers.decoders import DecodeStream
 
-from antiphon.errors import InvalidInput, Unavailable
+from antiphon.errors import InvalidInput
 from antiphon.models.catalog import ModelSpec
 from antiphon.models.common import ctranslate
 from antiphon.models.family import LlmFamily
@@ -137,11 +137,7 @@ def _instructions(messages: Messages) -> Messages:
 def load(spec: ModelSpec, host: Host) -> Chat:
     device = host.device
     if device == "cuda":
-        try:
-            ctranslate.prepare_cuda()
-        except Unavailable as error:
-            host.report(f"{spec.id} runs on the CPU: {error}")
-            device = "cpu"
+        ctranslate.prepare_cuda()
     folder, files = ctranslate.converted(spec, host, device), host.files(spec)
     settings = json.loads(files["tokenizer_config.json"].read_bytes())
     context = json.loads(files["config.json"].read_bytes())["max_position_embeddings"]

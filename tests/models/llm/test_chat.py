@@ -1,11 +1,10 @@
 import ctypes
-import dataclasses
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from antiphon.errors import InvalidInput
+from antiphon.errors import InvalidInput, Unavailable
 from antiphon.models import catalog
 from antiphon.models.llm import chat
 from tests import support
@@ -108,11 +107,10 @@ def test_what_cannot_be_cut_is_refused(model):
         next(model.reply([BRIEF, user("word " * 9_000)], 10, 0))
 
 
-def test_without_cublas_it_runs_on_the_cpu_and_says_so(model, monkeypatch):
+def test_without_cublas_it_names_the_fix_and_does_not_move_to_the_cpu(monkeypatch):
     def missing(name):
         raise OSError(name)
 
     monkeypatch.setattr(ctypes, "CDLL", missing)
-    lines = []
-    assert chat.load(SPEC, dataclasses.replace(support.host("cuda"), report=lines.append)).device == "cpu"
-    assert "nvidia-cublas-cu12" in lines[0]
+    with pytest.raises(Unavailable, match=r"nvidia-cublas-cu12.*--device cpu"):
+        chat.load(SPEC, support.host("cuda"))

@@ -10,13 +10,13 @@ from antiphon.models.stt.moonshine.sizing import Sizing
 
 def load(spec: ModelSpec, host: Host) -> Moonshine:
     model = checkpoint.read(host.files(spec))
-    return Moonshine(model, Sizing.for_host(model.config, host))
+    return Moonshine(model, Sizing.for_host(spec.id, model.config, host))
 
 
 def seeded(spec: ModelSpec, host: Host) -> Moonshine:
     """For timing only: the real shapes with random weights, and nonsense of a realistic length."""
     model = scripted.checkpoint()
-    return Moonshine(model, Sizing.for_host(model.config, host), scripted.choose)
+    return Moonshine(model, Sizing.for_host(spec.id, model.config, host), scripted.choose)
 
 
 FAMILY = SttFamily(load, seeded)

@@ -20,15 +20,14 @@ from antiphon.kernels.residual import add_and_norm
 from antiphon.models.common.graphs import Arrays
 from antiphon.models.common.linear import Linear, aligned, pad_columns
 from antiphon.models.common.packing import as_samples
-from antiphon.models.common.paged import PAGE, Cache, Tiling, pages_for, stack_tables
+from antiphon.models.common.paged import PAGE, Cache, Tiling, stack_tables
 from antiphon.models.stt.moonshine.checkpoint import HOP, HOPS_PER_FRAME, TAPS, Config
-from antiphon.models.stt.moonshine.sizing import FRAME, Sizing
+from antiphon.models.stt.moonshine.sizing import FRAME, Sizing, ring_pages
 from antiphon.models.stt.moonshine.tensors import MoonshineTensors
 
 # The convolutions' tail: the samples before a frame's own hop that reach it. Starting each tile this
 # early costs a tenth of the front end, and leaves it with no state.
 _TAIL = 3 * (TAPS - 1) * HOP
-_STEP_TICKS = 40  # the least that one step can take: a late partial, or a final and its lookahead
 
 
 @dataclass(slots=True)
@@ -88,7 +87,7 @@ class Encoder:
 
         # Each slot has a ring of recent ticks. A step overwrites none that it reads, so it can be repeated.
         reaches = [behind + ahead for behind, ahead in stack.windows]
-        self._ring_pages = pages_for(max(reaches) + _STEP_TICKS)
+        self._ring_pages = ring_pages(config)
         self.max_ticks = self._ring_pages * PAGE - max(reaches)
         pages = sizing.segments * self._ring_pages
         self._rings = Cache(pages, len(reaches), stack.num_attention_heads, stack.head_dim, self._gain)

@@ -33,7 +33,7 @@ def seeded(spec: VoiceModelSpec, host: Host) -> FlowSynthesiser:
 
 
 def _warm(spec: VoiceModelSpec, host: Host, source: Checkpoint) -> FlowSynthesiser:
-    model = FlowSynthesiser(spec.provider, source, Sizing.for_host(source.config, host))
+    model = FlowSynthesiser(spec.provider, source, Sizing.for_host(spec.id, source.config, host))
     work = model.speak("Hello.", spec.voices[0], 1.0)
     step = next(work)
     assert isinstance(step, Step)

@@ -2,10 +2,10 @@
 
 from dataclasses import dataclass
 
-import psutil
 import torch
 
 from antiphon.engine.scheduling.stages import MAIN_LANE
+from antiphon.models import memory
 from antiphon.models.common.graphs import ladder
 from antiphon.models.common.paged import PAGE
 from antiphon.models.host import Host
@@ -17,6 +17,7 @@ MAX_TOKENS = 384  # in one piece; the front end's longest, at two tokens a lette
 BUCKETS = tuple(ladder(1, 256, 1.5))
 
 _STANDALONE_PIECES = 1024  # in progress at once, besides one for each live stream
+_FEWEST_PIECES = 32  # their pages hold the longest piece
 _MEAN_PAGES = 6  # held by a piece at any moment: 30 tokens and five seconds
 _MOST_WORKERS = 4  # with more cores, one for the flow model would leave most of them idle
 
@@ -32,11 +33,11 @@ class Sizing:
     workers: int = 1  # cores on which the flow model and the decoder run side by side
 
     @classmethod
-    def for_host(cls, config: Config, host: Host) -> "Sizing":
+    def for_host(cls, model_id: str, config: Config, host: Host) -> "Sizing":
         on_gpu = host.device == "cuda"
         dtype = torch.float16 if on_gpu else torch.float32
-        free = torch.cuda.mem_get_info()[0] if on_gpu else psutil.virtual_memory().available
-        pieces = min(host.max_streams + _STANDALONE_PIECES, free // 3 // piece_bytes(config, dtype))
+        pieces, each = host.max_streams + _STANDALONE_PIECES, piece_bytes(config, dtype)
+        pieces = int(pieces * memory.share_of_state(model_id, host, pieces * each, _FEWEST_PIECES * each))
         threads = torch.get_num_threads()
         buckets, workers = (BUCKETS, 1) if on_gpu else ((), threads if threads <= _MOST_WORKERS else 1)
         return cls(host.device, dtype, pieces, pieces * _MEAN_PAGES, buckets, host.lane, workers)
