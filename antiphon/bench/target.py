@@ -1,7 +1,7 @@
 """The server that a benchmark drives, and how a benchmark asks for one to be started."""
 
 import enum
-from collections.abc import AsyncIterator, Awaitable, Callable
+from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
 from contextlib import AbstractAsyncContextManager
 from dataclasses import dataclass, field
 from typing import Any, Protocol
@@ -9,8 +9,10 @@ from typing import Any, Protocol
 import aiohttp
 import msgspec
 
+from antiphon.bench.reports.report import StandIn
 from antiphon.engine.ipc.client import EngineClient
-from antiphon.errors import Overloaded, Unavailable
+from antiphon.errors import InvalidInput, Overloaded, Unavailable
+from antiphon.models import catalog
 
 
 class Scheduling(enum.Enum):
@@ -26,7 +28,18 @@ class WeightsKind(enum.StrEnum):
 
     REAL = "real"
     SEEDED = "seeded"  # random numbers in the real shapes
-    STAND_IN = "none"  # no model runs, and each launch on the GPU is a short wait
+    STAND_IN = "none"  # no model runs, and each launch on the GPU is a wait
+
+
+def stand_in_models(stt: Sequence[str], tts: Sequence[str] = ()) -> tuple[str, str]:
+    """The ids of the recogniser and the voice model that `--stand-in` times, from those that were named."""
+    chosen = catalog.find("stt", next(iter(stt), "moonshine")), catalog.find("tts", next(iter(tts), "kokoro"))
+    for spec in chosen:
+        if spec.provider not in ("moonshine", "parakeet", "kokoro"):
+            raise InvalidInput(
+                f"There is no stand-in for {spec.id}, only for Moonshine, Parakeet and Kokoro."
+            )
+    return chosen[0].id, chosen[1].id
 
 
 @dataclass(frozen=True)
@@ -82,6 +95,7 @@ class OwnServer:
     schedule: Callable[[Scheduling], Awaitable[None]]
     # Starts the same models on their makers' runtimes.
     usual_stack: Callable[[], AbstractAsyncContextManager[Target]]
+    stand_in: StandIn | None = None
 
 
 class Launcher(Protocol):

@@ -45,8 +45,9 @@ class Testbed:
         """A report with this server's settings, for a benchmark to add its tables to."""
         settings = self.settings | settings | {"generators": self.generators.count}
         made = Report(benchmark, report.environment(self.own.device if self.own else "cpu"), settings)
-        if self.settings["weights"] == WeightsKind.STAND_IN:
-            made.notes.append(report.STAND_IN_NOTE)
+        if self.own and self.own.stand_in:
+            made.settings["gpu"] = str(self.own.stand_in)
+            made.notes.append(self.own.stand_in.note)
         elif self.own:
             made.tables["start"] = [{"system": "Antiphon", "ready_seconds": self.own.start_seconds}]
         else:

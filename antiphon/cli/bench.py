@@ -12,7 +12,7 @@ from antiphon.bench import testbed
 from antiphon.bench.conversation import command, trace, workload
 from antiphon.bench.reports import compare as comparing
 from antiphon.bench.reports.report import Report, add_json_flag
-from antiphon.bench.target import Target
+from antiphon.bench.target import Target, stand_in_models
 from antiphon.cli import console, devices, settings
 from antiphon.cli.bench_server import SETTINGS, PrivateServer
 from antiphon.cli.settings import MODEL_FLAGS, Settings
@@ -95,10 +95,8 @@ def _benchmark(name: str) -> ModuleType:
 
 
 def _server(chosen: Settings, args: argparse.Namespace, grpc: bool = False) -> Target | PrivateServer:
-    if args.stand_in and (args.stt or args.tts):
-        raise InvalidInput(
-            "--stand-in times the host side of Moonshine and Kokoro; leave out --stt and --tts."
-        )
+    if args.stand_in:
+        stand_in_models(args.stt or (), args.tts or ())
     if not args.url:
         return PrivateServer(chosen, args.stand_in, grpc)
     for name in ("seeded", "stand_in", "limit", *SETTINGS):

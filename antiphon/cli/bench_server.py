@@ -16,6 +16,7 @@ from pathlib import Path
 from typing import Any
 
 from antiphon.bench.loading import load_one
+from antiphon.bench.reports.report import StandIn
 from antiphon.bench.target import OwnServer, Scheduling, Target, WeightsKind
 from antiphon.cli import console, devices, engine_process
 from antiphon.cli.children import Child, Parent
@@ -38,7 +39,7 @@ _DAILY_MINUTES = 10**8
 @dataclasses.dataclass(frozen=True)
 class PrivateServer:
     settings: Settings
-    stand_in: bool = False  # a short wait takes the GPU's place
+    stand_in: StandIn | None = None
     grpc: bool = False
 
     @contextlib.asynccontextmanager
@@ -70,7 +71,8 @@ class PrivateServer:
                 chosen | raised | private | {"limits": limits, "llm_base_url": llm_url}
             )
             quotas = await asyncio.to_thread(_prepare, settings)
-            supervisor = Supervisor(settings, listener, Path(folder), partial(_load, weights, scheduling))
+            load = partial(_load, seeded, self.stand_in, scheduling)
+            supervisor = Supervisor(settings, listener, Path(folder), load)
             try:
                 models = await supervisor.start()
                 seconds = time.monotonic() - began
@@ -87,7 +89,7 @@ class PrivateServer:
                 rpc = f"127.0.0.1:{settings.grpc_port}" if self.grpc else ""
                 async with link.connect(supervisor.engine_sockets) as engine:
                     target = Target(settings.url, settings.origin, key, rpc)
-                    yield OwnServer(target, device, facts, seconds, engine, schedule, usual)
+                    yield OwnServer(target, device, facts, seconds, engine, schedule, usual, self.stand_in)
             finally:
                 await supervisor.kill()
                 # The supervisor set this to the temporary folder, and later processes would fail on it.
@@ -130,11 +132,15 @@ def _prepare(settings: Settings) -> dict[str, int]:
     return quotas
 
 
-async def _load(weights: WeightsKind, scheduling: Any, engine: Engine, host: Host, plan: EnginePlan) -> None:
+async def _load(
+    seeded: bool, stand_in: StandIn | None, scheduling: Any, engine: Engine, host: Host, plan: EnginePlan
+) -> None:
     """In the engine's process: load the models, then keep to the scheduling that the benchmark sets."""
-    if weights is WeightsKind.STAND_IN:
-        engine.models = importlib.import_module("antiphon.bench.stand_in").load(host)
-    elif weights is WeightsKind.SEEDED:
+    if stand_in:
+        engine.models = importlib.import_module("antiphon.bench.stand_in").load(
+            host, plan.models["stt"], stand_in
+        )
+    elif seeded:
         for kind in ("stt", "tts"):
             spec, model = await load_one(kind, plan.models[kind][:1], host, seeded=True)
             engine.models.of(kind)[spec.id] = model

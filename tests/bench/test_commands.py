@@ -92,7 +92,7 @@ def test_a_wrong_key_is_named_before_any_load(running):
     [
         (("--audio", __file__), "test_commands.py"),
         (("--html", "no/such/folder/report.html"), "folder that exists"),
-        (("--stand-in", "--tts", "piper"), "leave out --stt and --tts"),
+        (("--stand-in", "--tts", "piper"), "no stand-in for piper"),
         (("--protocol", "frames", "--baselines", "usual-stack"), "--protocol ticket"),
     ],
 )
@@ -131,4 +131,4 @@ def test_every_interface_answers_through_the_stand_in():
     rows = made["tables"]["requests"]
     assert [row["interface"] for row in rows[::2]] == [*interfaces.SPEAKERS, *interfaces.LISTENERS]
     assert {(row["requests"], row["failed"]) for row in rows} == {(2, 0)}
-    assert made["settings"]["weights"] == "none" and "say nothing of a GPU" in made["notes"][0]
+    assert made["settings"]["weights"] == "none" and "are estimates" in made["notes"][0]

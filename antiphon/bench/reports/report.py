@@ -9,6 +9,7 @@ import platform
 import sys
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any, TypeAlias
 
 import msgspec
@@ -22,11 +23,6 @@ from antiphon.errors import InvalidInput
 from antiphon.models.common import processor
 
 MISSED = math.inf  # a wait that never ended, which ranks behind every other
-STAND_IN_MS = 2  # that a launch takes with --stand-in, whatever its batch holds
-STAND_IN_NOTE = (
-    f"No speech model ran: each launch on the GPU was a wait of {STAND_IN_MS} ms. "
-    "These figures show what the host adds and can feed, and say nothing of a GPU."
-)
 
 # By run: the second in which each turn began, and its wait in ms, or None if it was missed.
 Samples: TypeAlias = dict[str, list[tuple[float, float | None]]]
@@ -81,10 +77,35 @@ def add_json_flag(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--json", action="store_true", help="Print the report as JSON.")
 
 
+@dataclass(frozen=True)
+class StandIn:
+    """What takes the GPU's place."""
+
+    flat_ms: float | None = None  # for each launch; by default, an estimate from what the launch holds
+
+    def __str__(self) -> str:
+        return "estimated H100" if self.flat_ms is None else f"flat {self.flat_ms:g} ms"
+
+    @property
+    def note(self) -> str:
+        if self.flat_ms is None:
+            return (
+                "These figures are estimates. No speech model ran: each launch on the GPU was a wait for "
+                "as long as its kernels, FLOPs and bytes suggest on an H100. No GPU has confirmed them."
+            )
+        return (
+            f"No speech model ran: each launch on the GPU was a wait of {self.flat_ms:g} ms. "
+            "These figures show what the host adds and can feed, and say nothing of a GPU."
+        )
+
+
 def add_stand_in_flag(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument(
-        "--stand-in", action="store_true", help="Time the host alone, with a short wait in the GPU's place."
-    )
+    def flat(text: str) -> StandIn:
+        return StandIn(between(0, 1000)(text))
+
+    add = partial(parser.add_mutually_exclusive_group().add_argument, dest="stand_in")
+    add("--stand-in", action="store_const", const=StandIn(), help="Run no GPU, and wait as an H100 might.")
+    add("--stand-in-ms", type=flat, metavar="MS", help="The same, with this wait for every launch.")
 
 
 def positive(text: str) -> int:

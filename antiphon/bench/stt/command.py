@@ -33,7 +33,6 @@ from antiphon.engine.interfaces import Models
 from antiphon.engine.ipc import service
 from antiphon.engine.scheduling.tuning import BATCH_SECONDS, Tuning
 from antiphon.engine.streams.transcribing import PARTIAL_SECONDS
-from antiphon.errors import InvalidInput
 from antiphon.models import catalog
 from antiphon.models.host import Host
 from antiphon.models.loading import load_detector
@@ -72,14 +71,12 @@ async def measure(args: argparse.Namespace, host: Host) -> Report:
     streams = args.streams or _STREAMS[host.device]
     host = dataclasses.replace(host, max_streams=max(streams))
     named, made_up = _named("stt", args.stt), args.seeded or args.stand_in
-    if named and args.stand_in:
-        raise InvalidInput("--stand-in times Moonshine's host side; leave out --stt.")
     source, clips = await _speech(args, host, made_up)
     if args.stand_in:
         host = dataclasses.replace(host, device="cpu")
-        stand_in = importlib.import_module("antiphon.bench.stand_in")
-        spec, model = catalog.MODELS[stand_in.STT], stand_in.recogniser(host)
-        detector = stand_in.detector()
+        loaded = importlib.import_module("antiphon.bench.stand_in").load(host, named, args.stand_in, False)
+        [(model_id, model)], detector = loaded.stt.items(), loaded.vad
+        spec = catalog.MODELS[model_id]
     else:
         spec, model = await load_one("stt", named, host, args.seeded)
         detector = load_detector(host)
@@ -121,7 +118,7 @@ async def measure(args: argparse.Namespace, host: Host) -> Report:
             notes.append(f"No peer was timed: {error}")
     scorable = importlib.util.find_spec("jiwer") is not None
     if args.stand_in:
-        notes.append(report.STAND_IN_NOTE)
+        notes.append(args.stand_in.note)
     elif args.seeded:
         notes.append("Seeded weights recognise nothing, but emit about as many tokens as speech does.")
     elif not scorable:
@@ -131,6 +128,7 @@ async def measure(args: argparse.Namespace, host: Host) -> Report:
     settings = {
         "model": spec.id,
         "weights": "none" if args.stand_in else "seeded" if args.seeded else "real",
+        **({"gpu": str(args.stand_in)} if args.stand_in else {}),
         "speech": source,
         "clips": len(clips),
         "mean_clip_seconds": sum(clip.seconds for clip in clips) / len(clips),
