@@ -16,7 +16,8 @@ PYTEST = [*PYTHON, "pytest", "--disable-plugin-autoload", "-p", "asyncio", "-p",
 CUDA_TESTS = ["-m", "cuda", "--verbose", "-rsfE", "--tb=short", "--no-header"]
 # Checks run side by side, so each gets few threads for its reference on the CPU.
 SHARING = {"OMP_NUM_THREADS": "2"}
-PROFILED = ("kokoro", "stt", "moonshine", "piper")  # "stt" is the default recogniser, with Silero
+# "stt" is the default recogniser with Silero, and "variants" times rival forms of single kernels.
+PROFILED = ("kokoro", "stt", "variants", "moonshine", "piper")
 # Tests of models that run on a package which the bundle leaves out. They run where the host has it.
 RUNTIMES = {
     "tests/models/stt/test_whisper.py": "ctranslate2",
@@ -99,7 +100,10 @@ def suite(args, seconds):
 def profile(args):
     # Profiling CUDA graphs more than once in a process can crash if CUPTI is shut down in between.
     environment = {"TEARDOWN_CUPTI": "0", "DISABLE_CUPTI_LAZY_REINIT": "1"}
+    variants = Job("profile", "variants", [*PYTHON, "tests.cuda.variants", args.device])
     return [
         Job("profile", model, [*PYTHON, "tests.cuda.kernel_profile", args.device, model], environment)
+        if model != "variants"
+        else variants
         for model in args.profile
     ]

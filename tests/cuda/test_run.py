@@ -39,7 +39,8 @@ def test_the_rehearsal_really_hides_packages(tmp_path):
 
 def test_the_checks_and_the_profile_run(tmp_path):
     replay.record(tmp_path / "bundle" / "part1" / "recordings", ["silero"])
-    flags = ["--steps", "tests", "sanitizer", "recordings", "profile", "--profile", "piper", "--minutes", 20]
+    flags = ["--steps", "tests", "sanitizer", "recordings", "profile", "--profile", "piper", "variants"]
+    flags += ["--minutes", 20]
     folders = ["--bundle", tmp_path / "bundle", "--out", out := tmp_path / "out"]
     done = bare_host(tmp_path)(ROOT / "run", "cuda", "--device", "cpu", *flags, *folders)
     assert done.returncode == 0, done.stderr + (out / "tests.log").read_text()[-4000:]
@@ -47,6 +48,7 @@ def test_the_checks_and_the_profile_run(tmp_path):
     assert "test_conv_kernel_equals_twin" in (out / "tests.log").read_text()
     assert "[silero-whole] relative error" in (out / "recordings.log").read_text()
     assert "piper.vocode, batch of 1" in (out / "profile.log").read_text()
+    assert "lstm_triton.PROGRAMS" in (out / "profile.log").read_text()
     assert {path.name for path in out.iterdir()} <= set(run.OUTPUTS) and len(run.OUTPUTS) <= 8
 
 

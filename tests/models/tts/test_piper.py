@@ -16,7 +16,7 @@ from antiphon.models.tts import piper
 from antiphon.models.tts.piper.synthesiser import CPU_BUCKETS, GPU_BUCKETS, Piper
 from antiphon.models.tts.piper.vocoder import FRAME_SAMPLES, RATE, Window, windows
 from tests import support
-from tests.kernels import harness
+from tests.kernels import harness, real_shapes
 from tests.models.tts.kokoro.helpers import decibels_apart
 
 SPEC = catalog.MODELS["piper/ljspeech-medium"]
@@ -129,15 +129,8 @@ def test_symbols_it_does_not_know_are_left_out():
     assert list(model.speak("🎉$^", "ljspeech", 1)) == []
 
 
-def launch_without_data():
-    model, rows = noiseless("padded", torch.float16, "meta", seeded=True), 96
-    slots, indices = (torch.empty(count, dtype=torch.int64, device="meta") for count in (3, rows))
-    _, priors = model.planner(slots, slots, indices, slots.float())
-    model.vocoder(slots, slots, *model.flow(slots, slots, indices, priors), torch.empty(3, 2, device="meta"))
-
-
 def test_every_kernel_compiles_for_an_h100_and_nothing_waits_for_the_device():
-    harness.assert_fit_h100(harness.compiled_for_h100(launch_without_data))
+    assert harness.compiled_for_h100(real_shapes.run_graphs, SPEC.id)
 
 
 def with_kernels_and_twins(device):

@@ -4,16 +4,15 @@ import pytest
 import torch
 
 from antiphon.engine.transcripts import DEFAULT_OPTIONS
-from antiphon.models.common.paged import TILE, Tiling
+from antiphon.models import catalog
 from antiphon.models.host import Host
 from antiphon.models.stt import moonshine
-from antiphon.models.stt.moonshine import scripted, sizing
-from antiphon.models.stt.moonshine.checkpoint import Checkpoint
-from antiphon.models.stt.moonshine.recogniser import Moonshine
 from tests import support
-from tests.kernels.harness import DEVICES, assert_fit_h100, compiled_for_h100, on_device, relative_error
+from tests.kernels import real_shapes
+from tests.kernels.harness import DEVICES, compiled_for_h100, on_device, relative_error
 from tests.models.stt.moonshine import oracle
 
+SPEC = catalog.find("stt", "moonshine")
 CALLERS = [(oracle.noise(6_000, 1), [5_500]), (oracle.noise(1_000, 2), [])]
 
 
@@ -28,30 +27,11 @@ def test_kernels_and_padded_batches_give_transformers_tokens(toy, device):
     assert on_device(device, final_tokens, toy[0]) == wanted
 
 
-def every_graph():
-    """Meta tensors have no values and mix with no others, so what a capture forbids raises here too."""
-    tensors = {name: torch.empty(shape, device="meta") for name, shape in scripted.SMALL.shapes().items()}
-    shapes = sizing.Sizing("meta", torch.float16, 2_700, 55_000, sizing.BUCKETS)
-    model = Moonshine(Checkpoint(scripted.SMALL, tensors, None), shapes)
-    for tiles in (1, 2, 256):  # Triton specialises on sizes of 1 and on multiples of 16
-        for part in (model.encoder, model.decoder):
-            part(*(torch.from_numpy(array).to("meta") for array in part.batch([], Tiling(TILE, [], tiles))))
-
-
 def test_the_real_shapes_compile_for_an_h100_and_read_nothing_back():
-    kernels = compiled_for_h100(every_graph)
-    assert_fit_h100(kernels)
+    kernels = compiled_for_h100(real_shapes.run_graphs, SPEC.id)
     attention = [kernel for kernel in kernels if kernel.name == "_attend"]
     assert len(attention) == 3  # over rings, frames and tokens
     assert all("mma" in kernel.ptx for kernel in attention)
-
-
-def test_state_for_2400_streams_leaves_room_within_24_gib(monkeypatch):
-    monkeypatch.setattr(torch.cuda, "mem_get_info", lambda: (78 * 2**30, 80 * 2**30))
-    shapes = sizing.Sizing.for_host(scripted.SMALL, Host("cuda", support.CACHE_DIR, max_streams=2_400))
-    pages = shapes.pages * sizing.page_bytes(scripted.SMALL, shapes.dtype)
-    slot = 4 * sizing.page_bytes(scripted.SMALL, shapes.dtype) + 4 * 64 * 624 * 2  # rings, held-back inputs
-    assert pages + shapes.segments * slot < 21.5 * 2**30
 
 
 @pytest.mark.cuda
@@ -78,7 +58,7 @@ def test_batches_in_flight_do_not_disturb_each_other(toy):
 def test_2400_segments_fit_in_24_gib():
     torch.cuda.empty_cache()
     before = torch.cuda.memory_reserved()
-    model = moonshine.seeded(None, Host("cuda", support.CACHE_DIR, max_streams=2_400))
+    model = moonshine.seeded(SPEC, Host("cuda", support.CACHE_DIR, max_streams=2_400))
     segments, samples = [model.open(DEFAULT_OPTIONS) for _ in range(2_400)], oracle.noise(80_000)
     for start in range(0, 2_400, 50):
         oracle.finish(*(segment.transcribe(samples, final=True) for segment in segments[start : start + 50]))

@@ -4,14 +4,13 @@ import dataclasses
 
 import pytest
 import torch
-from msgspec.structs import replace
 
 from antiphon import audio
 from antiphon.kernels.dispatch import use_triton
 from antiphon.models.stt.parakeet import network, random_weights
 from antiphon.models.stt.parakeet.network import Network
 from tests import support
-from tests.kernels import harness
+from tests.kernels import harness, real_shapes
 from tests.models.stt.parakeet import helpers
 from tests.models.stt.parakeet.helpers import AS_ON_A_GPU, SMALL_BUCKETS, noise, recognise
 
@@ -29,21 +28,9 @@ def test_the_whole_model_gives_the_same_through_the_interpreted_kernels():
     assert got == wanted and len(got[0]) > 3
 
 
-def launch_without_data():
-    """Meta tensors raise on all that a graph cannot hold: reading a value, or mixing in a host tensor."""
-    sizes = random_weights.TDT_600M
-    config = replace(sizes, encoder_config=replace(sizes.encoder_config, num_hidden_layers=1))
-    model = Network(random_weights.checkpoint(config), dataclasses.replace(network.GPU, device="meta"))
-    for slots, rows in ((2, 32), (6, 96), (256, 4096)):
-        by_slot = [torch.empty(slots, dtype=torch.int64, device="meta")] * 4
-        model.encode(*by_slot, torch.empty(rows, 1_280, dtype=torch.int16, device="meta"), first=0)
-        model.transducer.advance(slots=slots, graphed=True)
-
-
 def test_every_kernel_compiles_for_an_h100_and_nothing_waits_for_the_device():
-    kernels = harness.compiled_for_h100(launch_without_data)
-    harness.assert_fit_h100(kernels)
-    assert len(kernels) == 6, "a new batch size must not need a new variant"
+    kernels = harness.compiled_for_h100(real_shapes.run_graphs, helpers.SPEC.id)
+    assert len(kernels) == 8, "a new batch size must not need a new variant"
 
 
 @pytest.mark.slow

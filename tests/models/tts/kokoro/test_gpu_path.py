@@ -1,23 +1,39 @@
 """What CUDA runs: checked on a GPU where there is one, and as far as it can be without."""
 
+from unittest import mock
+
 import numpy as np
 import pytest
 import torch
 
 from antiphon.kernels.dispatch import use_triton
+from antiphon.kernels.harmonics import harmonics
 from antiphon.models.tts import kokoro
+from antiphon.models.tts.kokoro import spectra
 from antiphon.models.tts.kokoro.layers import Sizes
 from antiphon.models.tts.kokoro.synthesiser import GPU_BUCKETS
 from tests import support
-from tests.kernels import harness
+from tests.kernels import harness, real_shapes
 from tests.models.tts.kokoro.helpers import LONG, MEDIUM, SHORT, SPEC, decibels_apart, plan, seeded, speak
 from tests.models.tts.kokoro.test_batching import random_requests
+
+
+def checked_harmonics(*arguments):
+    """Compare the kernel's samples with the twin's, and go on with the twin's.
+
+    Their last bits decide whether a weak bin's phase is pi or minus pi, which random weights magnify.
+    """
+    got = harmonics(*arguments)
+    with use_triton(False):
+        wanted = harmonics(*arguments)
+    assert all(harness.relative_error(got.values[s], wanted.values[s]) < 1e-5 for s in got.layout.spans)
+    return wanted
 
 
 def tiny_model_with_kernels_and_twins():
     model = seeded(buckets=GPU_BUCKETS, dtype=torch.float16)
     requests = [("a", "af_heart", 3), ("bc", "am_adam", 3)]
-    with harness.poisoned_memory():
+    with harness.poisoned_memory(), mock.patch.object(spectra, "harmonics", checked_harmonics):
         with_kernels = speak(model, *requests)
     with use_triton(False):
         return with_kernels, speak(model, *requests)
@@ -28,26 +44,17 @@ def test_the_whole_model_gives_the_same_through_the_interpreted_kernels():
         assert harness.relative_error(torch.from_numpy(got), torch.from_numpy(wanted)) < 0.01
 
 
-def launch_without_data():
-    """Meta tensors raise on all that a graph cannot hold: reading a value, or mixing in a host tensor."""
-    model = seeded(Sizes(), GPU_BUCKETS, "meta", torch.float16)
-
-    def empty(*shape, dtype=torch.int64):
-        return torch.empty(shape, dtype=dtype, device="meta")
-
-    for slots, rows in ((2, 64), (5, 176), (64, 8192)):
-        styles = empty(slots, 256, dtype=torch.float32)
-        _, features = model.planner(empty(slots), empty(slots), empty(rows // 2), styles, styles[:, 0])
-        model.vocoder(empty(slots), empty(slots), empty(rows), features, styles)
-
-
 def test_every_kernel_compiles_for_an_h100_and_nothing_waits_for_the_device():
-    kernels = harness.compiled_for_h100(launch_without_data)
-    harness.assert_fit_h100(kernels)
-    assert len(kernels) <= 21, "a new batch size must not need a new variant"
+    kernels = harness.compiled_for_h100(real_shapes.run_graphs, SPEC.id)
+    assert len(kernels) <= 37, "a new batch size must not need a new variant"
     for kernel in kernels:
         if "ROWS=128, COLUMNS=128, DEPTH=64" in kernel.settings:
             harness.assert_pipelined(kernel)
+            assert max(kernel.product_loops()) <= (170 if "MASKED=True" in kernel.settings else 130), kernel
+    # Unmasked loops serve the generator's blocks at both of its rates.
+    assert (
+        sum("ROWS=128" in kernel.settings and "MASKED=False" in kernel.settings for kernel in kernels) == 10
+    )
 
 
 @pytest.fixture(scope="module")

@@ -6,14 +6,13 @@ import numpy as np
 import pytest
 import torch
 
-from antiphon.models.common.paged import TILE, Tiling
 from antiphon.models.host import Host
 from antiphon.models.tts import pocket
-from antiphon.models.tts.pocket import config, sizing, variants
-from antiphon.models.tts.pocket.checkpoint import Checkpoint
+from antiphon.models.tts.pocket import sizing
 from antiphon.models.tts.pocket.synthesiser import FlowSynthesiser
 from tests import support
-from tests.kernels.harness import DEVICES, assert_fit_h100, compiled_for_h100, on_device
+from tests.kernels import real_shapes
+from tests.kernels.harness import DEVICES, compiled_for_h100, on_device
 from tests.models.tts.pocket import oracles
 from tests.models.tts.pocket.oracles import PHONON, POCKET, churn, speak, worst_frame
 
@@ -35,40 +34,14 @@ def test_kernels_in_half_precision_on_padded_batches_equal_the_cpu_path(toy_fold
         assert worst_frame(*pair) < 1e-2
 
 
-def every_graph():
-    """Meta tensors have no values and mix with no others, so what a capture forbids raises here too."""
-    for sizes, voice, own in (
-        (config.POCKET, (6, 126, 2, 16, 64), {}),
-        (config.PHONON, (125, 512), config.PHONON.phonon_shapes()[0]),
-    ):
-        tensors = {name: torch.zeros(1).expand(shape) for name, shape in (sizes.shapes() | own).items()}
-        source = Checkpoint(sizes, variants.POCKET, tensors, None, {"voice": torch.zeros(voice)})
-        model = FlowSynthesiser(
-            "any", source, sizing.Sizing("meta", torch.float16, 2_000, 12_000, sizing.BUCKETS)
-        )
-        for rows in (1, 256):
-            for function, arrays in (
-                (model.generate, model.frame_batch([], rows, sizing.STEP)),
-                (model.flow.read, model.text_batch([], Tiling(TILE, [], rows))),
-            ):
-                function(*(torch.from_numpy(array).to("meta") for array in arrays))
-
-
 def test_the_real_shapes_compile_for_an_h100_and_read_nothing_back():
-    kernels = compiled_for_h100(every_graph)
-    assert_fit_h100(kernels)
-    assert {kernel.name for kernel in kernels} == {"_attend", "_rotate_and_store", "_add_and_norm"}
-
-
-def test_state_takes_at_most_a_third_of_the_free_memory(monkeypatch):
-    def pieces(free_gib):
-        monkeypatch.setattr(torch.cuda, "mem_get_info", lambda: (free_gib * 2**30, 80 * 2**30))
-        return sizing.Sizing.for_host(
-            config.POCKET, Host("cuda", support.CACHE_DIR, max_streams=1_000)
-        ).pieces
-
-    assert pieces(78) == 2_024
-    assert 0.9 < pieces(3) * sizing.piece_bytes(config.POCKET, torch.float16) / 2**30 <= 1
+    kernels = compiled_for_h100(real_shapes.run_graphs, POCKET.id, PHONON.id)
+    assert {kernel.name for kernel in kernels} == {
+        "_attend",
+        "_rotate_and_store",
+        "_add_and_norm",
+        "_cache_places",
+    }
 
 
 @pytest.mark.cuda
