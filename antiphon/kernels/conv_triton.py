@@ -70,9 +70,11 @@ def _conv(
         result = tl.maximum(result, result * slope)
         if GELU:
             result *= tl.sigmoid(1.5957691216 * (result + 0.044715 * result * result * result))
+        if sums is not None:
+            result = tl.where(inside, result, 0.0)  # before the store, or two copies would fill the registers
         tl.store(y + first * outputs + offsets, result, inside)
         if sums is not None:
-            store_sums(sums, tile, outputs, columns, tl.where(inside, result, 0.0))
+            store_sums(sums, tile, outputs, columns, result)
 
 
 def conv(

@@ -24,7 +24,7 @@ NEEDS = {
     # A test holds these to what the models allocate, with a fifth more working memory.
     "parakeet/tdt-0.6b-v3": Needs(2800),
     "moonshine/small-streaming-en": Needs(1100, 9.0),
-    "kokoro/82m-v1.0": Needs(2700),
+    "kokoro/82m-v1.0": Needs(2900),
     "piper/ljspeech-medium": Needs(4500),
     "pocket/100m-int8": Needs(2200, 3.5),
     "phonon/31m-en": Needs(1700, 2.5),
