@@ -7,7 +7,7 @@ from antiphon.engine import metrics
 from antiphon.engine.clock import Clock
 
 MIN_STREAMS = 100  # fewer cannot fill a core, so a slow loop then has some other cause
-SHED_DELAY = 0.01  # seconds; a loop whose timers are this late on average has fallen behind
+SHED_DELAY = 0.004  # seconds; a loop whose timers are this late on average has fallen behind
 _PROBE_SECONDS = 0.01
 _AVERAGE_SECONDS = 0.25  # time constant
 

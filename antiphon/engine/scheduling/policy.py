@@ -15,6 +15,7 @@ from antiphon.engine.scheduling.stages import Stage
 
 GRACE = 0.1  # of the batch cap: the delay that a late job accepts so that others can join its batch
 BACKLOG = 2  # a model has fallen behind when its work is late by this many batch caps
+MAX_MISFITS = 64  # jobs too large for a batch that are passed over; trying a whole backlog would deepen it
 
 
 class Urgency(enum.Enum):
@@ -123,13 +124,16 @@ def _fill(
     """Add jobs while the batch lasts at most `room` seconds, or `late_room` for one that is late."""
     stage, cost, batch, size = head.stage, costs[head.stage], [head], head.size
     max_rows = min(max_rows, stage.max_rows)
+    misfits = 0
     for job in jobs:
-        if len(batch) == max_rows or size >= stage.max_size:
+        if len(batch) == max_rows or size >= stage.max_size or misfits == MAX_MISFITS:
             break
-        if job.stage is not stage or job is head or size + job.size > stage.max_size:
+        if job.stage is not stage or job is head:
             continue
         late = job.urgency is REQUIRED and job.start_by <= now
-        if cost.of(size + job.size) <= (late_room if late else room):
+        if size + job.size <= stage.max_size and cost.of(size + job.size) <= (late_room if late else room):
             batch.append(job)
             size += job.size
+        else:
+            misfits += 1
     return batch
