@@ -14,9 +14,10 @@ Incoming = TypeVar("Incoming")
 _HEADER = 4  # bytes
 # The usual buffer holds only 2 ms of the audio of 3,000 callers. The system may grant less than this.
 _SEND_BUFFER = 4 << 20
+_RECEIVE_BUFFER = 1 << 20  # at first
 
 
-class Channel(asyncio.Protocol, Generic[Incoming]):
+class Channel(asyncio.BufferedProtocol, Generic[Incoming]):
     """Writes all that one pass of the event loop has sent as one list, with no timer."""
 
     _transport: asyncio.Transport
@@ -27,7 +28,8 @@ class Channel(asyncio.Protocol, Generic[Incoming]):
         self.closed = self._loop.create_future()
         self._decode, self._opened = msgspec.msgpack.Decoder(list[incoming]).decode, opened
         self._unsent: list[Message] = []
-        self._unread = bytearray()
+        self._buffer = memoryview(bytearray(_RECEIVE_BUFFER))
+        self._filled = 0  # bytes of it that have been received and not yet decoded
 
     def send(self, message: Message) -> None:
         if not self._unsent:
@@ -46,13 +48,20 @@ class Channel(asyncio.Protocol, Generic[Incoming]):
         if not self.closed.cancelled():
             self.closed.set_result(None)
 
-    def data_received(self, data: bytes) -> None:
-        self._unread += data
-        while len(self._unread) >= (end := _HEADER + int.from_bytes(self._unread[:_HEADER])):
-            messages = self._decode(memoryview(self._unread)[_HEADER:end])
-            del self._unread[:end]
-            for message in messages:
+    def get_buffer(self, sizehint: int) -> memoryview:
+        if self._filled == len(self._buffer):  # one list is longer than the buffer
+            self._buffer = memoryview(bytearray(self._buffer) + bytes(self._filled))
+        return self._buffer[self._filled :]
+
+    def buffer_updated(self, nbytes: int) -> None:
+        buffer, start, filled = self._buffer, 0, self._filled + nbytes
+        while (end := start + _HEADER + int.from_bytes(buffer[start : start + _HEADER])) <= filled:
+            for message in self._decode(buffer[start + _HEADER : end]):
                 self._receive(message)
+            start = end
+        self._filled = filled - start
+        if start:
+            buffer[: self._filled] = buffer[start:filled]
 
     def _write(self) -> None:
         data, self._unsent = msgspec.msgpack.encode(self._unsent), []

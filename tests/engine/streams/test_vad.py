@@ -1,3 +1,4 @@
+import asyncio
 import dataclasses
 
 import numpy as np
@@ -35,6 +36,22 @@ async def test_every_window_is_scored_once_however_it_is_fed(models, sentence):
                 scores += (await anext(detecting)).scores
         assert scores == pytest.approx(expected, abs=1e-4)
         assert (await engine.inspect())[0].streams == 0
+
+
+async def test_callers_share_the_detectors_steps_and_keep_their_own_scores(models, sentence):
+    pause = np.zeros(8 * VAD_WINDOW, np.int16)
+    calls = [np.concatenate([sentence[i * VAD_WINDOW :], pause, sentence]) for i in range(5)]
+    async with local.run(models) as engine:
+        streams = [engine.detect() for _ in calls]
+        for stream, pcm in zip(streams, calls, strict=True):
+            stream.feed(pcm.tobytes())
+        await asyncio.sleep(0)
+        streams.pop(0).cancel()
+        for stream, pcm in zip(streams, calls[1:], strict=True):
+            [alone] = support.score(models.vad, [pcm])
+            assert (await anext(stream)).scores == pytest.approx(alone, abs=1e-4)
+        [status] = await engine.inspect()
+    assert status.stages["vad"].largest_batch >= len(streams)
 
 
 async def test_part_of_a_window_is_refused(models):
