@@ -20,10 +20,12 @@ from antiphon.engine import local
 from antiphon.engine.core import Engine
 from antiphon.engine.interfaces import Models
 from antiphon.engine.ipc.client import EngineClient
+from antiphon.engine.transcripts import SttOptions, text_of
 from antiphon.errors import AntiphonError, InvalidInput, Unavailable
 from antiphon.models import catalog, checks
 from antiphon.models.host import Host
 from antiphon.models.loading import Loader, obtain
+from antiphon.models.text.keyterms import with_keyterms
 from antiphon.models.text.narration import narrate
 
 FILES_AT_ONCE = 16
@@ -108,10 +110,16 @@ async def transcribe(settings: Settings, args: argparse.Namespace) -> None:
         raise InvalidInput(f"There is no file {args.files[0]}.")
     async with _engine(settings) as (loader, engine, models):
         await loader.add("stt", settings.stt[:1])
+        [model] = models.stt
+        options = SttOptions(catalog.MODELS[model].choose_language(args.language), tuple(args.keyterm))
+
+        async def hear(path: Path) -> str:
+            heard = engine.recognise(model, audio.decode(path), options)
+            return text_of([word async for words in heard for word in await with_keyterms(words, options)])
+
         running: deque[tuple[Path, asyncio.Task[str]]] = deque()
         for path in args.files:
-            blocks = audio.decode(path)
-            running.append((path, asyncio.create_task(engine.transcribe(next(iter(models.stt)), blocks))))
+            running.append((path, asyncio.create_task(hear(path))))
             if len(running) == FILES_AT_ONCE:
                 await show(*running.popleft())
         while running:

@@ -23,6 +23,7 @@ _LANGUAGES = (
     "yo:yoruba zh:chinese "
 )
 LANGUAGE_NAMES = dict(entry.replace("_", " ").split(":") for entry in _LANGUAGES.split())
+_CODES = {name: code for code, name in LANGUAGE_NAMES.items()}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -46,12 +47,12 @@ class ModelSpec:
         return self.repo, path, self.revision
 
     def choose_language(self, tag: str, field: str = "language") -> str:
-        """The ISO 639-1 code in a BCP 47 tag such as "en-GB". An empty tag gives an empty code."""
-        code = tag.replace("_", "-").partition("-")[0].lower()
+        """The ISO 639-1 code of a BCP 47 tag such as "en-GB", or of a name. An empty tag gives none."""
+        code = _CODES.get(tag.lower(), tag.replace("_", "-").partition("-")[0].lower())
         if not tag or code in self.languages:
             return code
-        other = next((each.id for each in _SPECS if each.kind == self.kind and code in each.languages), None)
-        advice = f"{other} has it" if other else f"It has: {', '.join(self.languages)}"
+        others = {each.provider: None for each in _SPECS if each.kind == self.kind and code in each.languages}
+        advice = f"Use a {' or '.join(others)} model" if others else f"It has: {', '.join(self.languages)}"
         raise InvalidInput(f"{field}: {self.id} does not have the language {tag[:40]!r}. {advice}.")
 
     @property

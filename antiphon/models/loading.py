@@ -79,6 +79,7 @@ class Loader:
         """Load the model if it can be had. If not, say so in one line, with what needs it."""
         try:
             await self._add(catalog.MODELS[model_id])
+            self._host.report(f"Loaded {model_id} too, for: {needed_by}.")
         except AntiphonError as error:
             self._host.report(f"Skipped {model_id}: {error}. Without it, these take no calls: {needed_by}.")
 

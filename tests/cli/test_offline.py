@@ -32,7 +32,18 @@ def test_what_say_writes_transcribe_reads_one_line_per_file(tmp_path):
     assert soundfile.info(speech).samplerate == 24_000
     broken.write_text("not audio")
 
-    read = antiphon("transcribe", speech, broken, checks.CLIP, "--stt", "whisper/base")
+    read = antiphon(
+        "transcribe",
+        speech,
+        broken,
+        checks.CLIP,
+        "--stt",
+        "whisper/base",
+        "--language",
+        "en",
+        "--keyterm",
+        "Antiphon",
+    )
     first, second, third = read.stdout.lower().splitlines()
     assert "the shop opens soon" in first
     assert (second, third) == ("", checks.CLIP_TEXT.lower())

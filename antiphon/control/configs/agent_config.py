@@ -1,5 +1,6 @@
 """The shape of an agent: its instructions, models, tools and guards."""
 
+import re
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, Field, field_validator, model_validator
@@ -16,7 +17,15 @@ HttpsUrl = Annotated[str, Bound("url_chars"), AfterValidator(https_url)]
 # Empty when omitted, until `agents.resolve` fills it in.
 Choice = Annotated[Line, Bound("llm_model_chars"), Field(default_factory=str)]
 Keyterms = Annotated[list[Annotated[Line, Bound("keyterm_chars")]], Bound("keyterms")]
-LanguageTag = Annotated[str, Field(pattern=r"^[A-Za-z]{2,3}(-[A-Za-z0-9]{1,8}){0,4}$")]
+
+
+def _language_tag(tag: str) -> str:
+    if not re.fullmatch(r"[A-Za-z]{2,3}(-[A-Za-z0-9]{1,8}){0,4}", tag):
+        raise ValueError("must be a BCP 47 tag, such as en or en-GB")
+    return tag
+
+
+LanguageTag = Annotated[str, AfterValidator(_language_tag)]
 
 
 class Stt(Shape):

@@ -6,6 +6,7 @@ Its libraries are imported on first use, since most calls have no keyterms.
 
 import asyncio
 import functools
+import itertools
 import re
 from collections.abc import Container, Sequence
 from typing import NamedTuple
@@ -73,11 +74,25 @@ def respell(words: Sequence[Word], options: SttOptions) -> list[Word]:
 def terms_in(prompt: str) -> list[str]:
     """The names in a free text: the items of a list, or else words with capitals inside a sentence."""
     items = [item.strip(" .") for item in re.split(r"[,;:\n]", prompt)]
-    if all(len(item.split()) <= (3 if len(items) > 1 else 1) for item in items):
+    if all(len(item.split()) <= 3 for item in items):
         return [item for item in items if item != item.lower()]
-    words = re.finditer(r"(^|[.!?]\s+)?\b(\w[\w'-]*)", prompt.strip())
-    names = (word[2] for word in words if any(map(str.isupper, word[2][word[1] is not None :])))
-    return [name for name in dict.fromkeys(names) if len(name) > 2 and not name.startswith("I'")]
+    names = [
+        " ".join(run)
+        for sentence in re.split(r"[.!?\n]\s*", prompt)
+        for is_name, run in itertools.groupby(_words_to_judge(sentence), _is_name)
+        if is_name
+    ]
+    return list(dict.fromkeys(names))
+
+
+def _words_to_judge(sentence: str) -> list[str]:
+    """Its words and marks, without a first word whose only capital is the sentence's."""
+    parts = re.findall(r"\w[\w'-]*|\S", sentence)
+    return parts[1:] if parts and parts[0][1:] == parts[0][1:].lower() else parts
+
+
+def _is_name(word: str) -> bool:
+    return word != word.lower() and len(word) > 2 and not word.startswith("I'")
 
 
 def _spans(words: Sequence[Word], dictionary: Container[str]) -> list[_Span]:

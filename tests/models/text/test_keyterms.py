@@ -58,6 +58,7 @@ def test_any_text_keeps_its_order_and_span(text, terms, confidence):
         ("She takes Eliquis, I'm told. Please ask NASA about iPads.", ["Eliquis", "NASA", "iPads"]),
         ("Hello, and welcome to my lecture.", []),
         ("Xeljanz", ["Xeljanz"]),
+        ("A tale about Zau al-Makan, Sharrkan and a king.", ["Zau al-Makan", "Sharrkan"]),
         ("", []),
     ],
 )

@@ -7,7 +7,6 @@ from antiphon.api.protocols.openai_audio.shapes import TranscriptionRequest
 from antiphon.errors import InvalidInput
 from antiphon.models.catalog import LANGUAGE_NAMES, ModelSpec
 
-_CODES = {name: code for code, name in LANGUAGE_NAMES.items()} | {"auto": ""}
 _MIN_LETTERS = 15  # fewer say too little about their language
 _SAMPLE_CHARACTERS = 2_000
 
@@ -16,7 +15,7 @@ def requested(request: TranscriptionRequest, model: ModelSpec) -> str:
     """A code, or empty to leave it to the recogniser."""
 
     def choose(given: str, field: str) -> str:
-        return model.choose_language(_CODES.get(given.lower(), given), field)
+        return model.choose_language("" if given.lower() == "auto" else given, field)
 
     if (code := choose(request.language, "language")) or not request.languages:
         return code
