@@ -95,7 +95,8 @@ def conv(
     sums = y.new_empty(len(layout.tiles), 2, outputs, dtype=torch.float32) if measure else None
     variant = VARIANTS[layout.tile]
     columns = math.gcd(variant.columns, outputs)
-    widths = map(tl.constexpr if variant.constant_widths else int, (inputs, outputs))
+    constant = variant.constant_widths and second_addend is None  # with two addends it would spill
+    widths = map(tl.constexpr if constant else int, (inputs, outputs))
     # Zeros around the sequences do the masks' job. One tap is masked too, to spare a variant.
     masked = not 0 < taps // 2 * padded.dilation <= x.margin
     _conv[(len(layout.tiles) * (outputs // columns),)](

@@ -46,15 +46,13 @@ def test_the_whole_model_gives_the_same_through_the_interpreted_kernels():
 
 def test_every_kernel_compiles_for_an_h100_and_nothing_waits_for_the_device():
     kernels = harness.compiled_for_h100(real_shapes.run_graphs, SPEC.id)
-    assert len(kernels) <= 37, "a new batch size must not need a new variant"
+    assert len(kernels) <= 35, "a new batch size must not need a new variant"
     for kernel in kernels:
         if "ROWS=128, COLUMNS=128, DEPTH=64" in kernel.settings:
             harness.assert_pipelined(kernel)
             assert max(kernel.product_loops()) <= (170 if "MASKED=True" in kernel.settings else 130), kernel
     # Unmasked loops serve the generator's blocks at both of its rates.
-    assert (
-        sum("ROWS=128" in kernel.settings and "MASKED=False" in kernel.settings for kernel in kernels) == 10
-    )
+    assert sum("ROWS=128" in kernel.settings and "MASKED=False" in kernel.settings for kernel in kernels) == 8
 
 
 @pytest.fixture(scope="module")
