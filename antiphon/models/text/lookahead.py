@@ -3,9 +3,12 @@
 import re
 from collections.abc import Collection
 
+import regex
+
 _CARRIAGE_RETURN = re.compile(r"\r?")
 _SPACES = re.compile(r"[^\S\n]{0,16}")
 _WORD = re.compile(r"\s{0,16}[*_\"“(\[]{0,4}([A-Za-z]{0,16})")
+_MAX_REST = 4096  # characters of a tag or link target, past which it is taken for text
 
 
 class NeedsMoreText(Exception):
@@ -34,6 +37,14 @@ class Lookahead:
         if unfinished and any(word.startswith(match[1]) for word in words):
             raise NeedsMoreText
         return match[1] in words
+
+    def rest_length(self, pattern: regex.Pattern[str], begun: str) -> int:
+        """How many more characters complete the match of `pattern` that `begun` starts, or 0 if none do."""
+        rest = self._text[self._start : self._start + _MAX_REST]
+        match = pattern.match(begun + rest, partial=not self._final and len(rest) < _MAX_REST)
+        if match and match.partial:
+            raise NeedsMoreText
+        return match.end() - len(begun) if match else 0
 
     def _character_after(self, skipped: re.Pattern[str]) -> str:
         match = skipped.match(self._text, self._start)

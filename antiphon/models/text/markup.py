@@ -2,10 +2,13 @@
 
 import html
 import re
+from html.entities import html5
+
+import regex
 
 from antiphon.models.text.lookahead import Lookahead
 
-EMOTICON = re.compile(r"(?::[a-z_]{3,}:|[:;]-?[()DPp]|<3)")
+EMOTICON = re.compile(r"(?::[a-z_]{3,}:|[:;]-?[()DPp])")
 
 _LINE_MARKER = re.compile(r"#{1,6}|>+|[-+*•◦▪‣–]|\[[xX]?\]|\[\^\w+\]:")
 _FENCE = re.compile(r"(?:```+|~~~+)[\w+#-]*")
@@ -13,12 +16,16 @@ _BLOCK_TAGS = "br|hr|p|div|li|ul|ol|h[1-6]|table|thead|tbody|tr|td|th|blockquote
 _INLINE_TAGS = "a|b|i|u|s|em|strong|span|code|kbd|mark|small|sub|sup|del|img|font|speak|emphasis|prosody"
 _BLOCK_TAG = re.compile(rf"</?(?:{_BLOCK_TAGS})/?>", re.IGNORECASE)
 _OPEN_TAG = re.compile(rf"<(?:{_BLOCK_TAGS}|{_INLINE_TAGS})$", re.IGNORECASE)
-# One of these after "<a" shows that it is a tag, and not "less than a".
-_ATTRIBUTES = {"", "href", "src", "alt", "class", "id", "style", "align", "color", "time", "level", "rate"}
-_LINK_TARGET = re.compile(r"\]\((?:[^()]|\([^()]*\))*(\))?")
+# Only a well-formed tag or link target is markup. Anything less may be prose, as in "if x <a + 1".
+_ATTRIBUTE = (
+    r"""[\w:-]++ *= *(?:"[^"<>\n]*+"|'[^'<>\n]*+'|[^\s"'<>]++)"""
+    r"|download|hidden|nowrap|open|reversed"  # these take no value
+)
+_TAG = regex.compile(rf"<\w+(?:(?:[ \t]++(?:{_ATTRIBUTE}))+ */?| +/)>")
+_LINK_TARGET = regex.compile(r"""\]\((?:[^\s()]|\([^\s()]*+\))*+(?: +(?:"[^"\n]*+"|'[^'\n]*+'))? *\)""")
 _SILENT = re.compile(
     rf"</?(?i:{_INLINE_TAGS})/?>"
-    r"|\[\^\w+\]|(?<=[.,!?\]])\[\d+\]|【[^】]*】"  # footnotes and citations
+    r"|\[\^\w+\]|(?<=[.,!?\]])\[\d+\]|【[\d:]+(?:†[^】]*)?】"  # footnotes and citations
     r"|!(?=\[)|`+|~~+|\\[()\[\]]|\$\$+"
     r"|(?<!\d)\*+|\*+(?!\d)"  # but not as in 2*3
     r"|(?<![^\W_])_+|_+(?![^\W_])"  # but not as in snake_case
@@ -35,23 +42,25 @@ _LATEX_SIGN = re.compile(rf"\\({'|'.join(_LATEX_SIGNS)})\b")
 _ENTITY = re.compile(r"&#?\w{1,8};")
 
 
-def strip(word: str, starts_line: bool, ahead: Lookahead) -> tuple[str, str]:
-    """`word` without markup, and the character that will close a tag or link that it leaves open."""
+def strip(word: str, starts_line: bool, ahead: Lookahead) -> tuple[str, int]:
+    """`word` without markup, and how many characters after it belong to a tag or link that it opens."""
     if starts_line and (_LINE_MARKER.fullmatch(word) or (_FENCE.fullmatch(word) and ahead.line_ends())):
-        return "", ""
+        return "", 0
+    if word == "<3" and ahead.line_ends():  # a heart; before more words it may be "less than three"
+        return "", 0
     if word == "*":
-        return word, ""  # perhaps a multiplication sign
-    closer = ""
-    if (
-        (tag := _OPEN_TAG.search(word))
-        and ahead.next_word_in(_ATTRIBUTES)
-        and not ahead.next_character().isdigit()
-    ):
-        word, closer = word[: tag.start()], ">"
-    if any(not link[1] for link in _LINK_TARGET.finditer(word)):
-        closer = ")"
-    word = _LINK_TARGET.sub("]", word)
+        return word, 0  # perhaps a multiplication sign
+    word, rest = _LINK_TARGET.sub("]", word), 0
+    if (tag := _OPEN_TAG.search(word)) and (rest := ahead.rest_length(_TAG, tag[0])):
+        word = word[: tag.start()]
+    elif (link := word.rfind("](")) >= 0 and (rest := ahead.rest_length(_LINK_TARGET, word[link:])):
+        word = word[: link + 1]
     word = _LATEX_FRACTION.sub(r" \1/\2 ", word)
     word = _LATEX_SIGN.sub(lambda sign: f" {_LATEX_SIGNS[sign[1]]} ", word)
     word = _SILENT.sub("", _BLOCK_TAG.sub("|", word))
-    return _ENTITY.sub(lambda entity: html.unescape(entity[0]), word), closer
+    return _ENTITY.sub(_unescape, word), rest
+
+
+def _unescape(entity: re.Match[str]) -> str:
+    # html.unescape alone would also take the "&not" out of "&notice;".
+    return html.unescape(entity[0]) if entity[0][1] == "#" or entity[0][1:] in html5 else entity[0]

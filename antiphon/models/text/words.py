@@ -29,7 +29,7 @@ class WordReader:
         self._previous = ""  # the last word of the sentence so far
         self._line_length = 0  # without markup
         self._heading_or_row = False
-        self._skip_until = ""  # the character that ends the tag or link target being skipped
+        self._to_skip = 0  # characters after the last word that are the rest of a tag or link target
 
     def read(self, delta: str, final: bool) -> list[Word]:
         """The words that `delta` completes. `final` says that the text ends with it."""
@@ -62,33 +62,34 @@ class WordReader:
                 else boundaries.after_line(self._line_length, ahead)
             )
             self._start_line()
-        elif token.isascii() and token.isalpha() and not self._skip_until:
+        elif token.isascii() and token.isalpha() and not self._to_skip:
             text, boundary = token, Boundary.NONE
         else:
-            text, boundary, self._skip_until = self._interpret(token, ahead)
+            text, boundary, self._to_skip = self._interpret(token, ahead)
             self._heading_or_row |= not self._line_length and token[0] in "#|"
         if text:
             self._line_length += len(text) + 1
         self._previous = "" if boundary >= Boundary.SENTENCE else text or self._previous
         return Word(self._take_space() + token, text, boundary)
 
-    def _interpret(self, token: str, ahead: Lookahead) -> tuple[str, Boundary, str]:
-        """The token's text to say, the boundary after it, and the next value of `_skip_until`."""
-        if self._skip_until:
-            _, closed, token = token.partition(self._skip_until)
-            if not closed:
-                return "", Boundary.NONE, self._skip_until
-        text, skip_until = markup.strip(token, not self._line_length, ahead)
+    def _interpret(self, token: str, ahead: Lookahead) -> tuple[str, Boundary, int]:
+        """The token's text to say, the boundary after it, and the next value of `_to_skip`."""
+        if self._to_skip:
+            skipped = self._to_skip - sum(map(len, self._space))
+            if skipped > len(token):
+                return "", Boundary.NONE, skipped - len(token)
+            token = token[skipped:]
+        text, to_skip = markup.strip(token, not self._line_length, ahead)
         text = simplify(text)
         if not self._previous and boundaries.is_list_number(text, ahead):
-            return text[:-1].upper() + ",", Boundary.NONE, skip_until
+            return text[:-1].upper() + ",", Boundary.NONE, to_skip
         is_emoji = not text and (EMOJI.search(token) or markup.EMOTICON.fullmatch(token))
         if is_emoji and self._previous and ahead.next_character().isupper():
-            return ",", Boundary.CLAUSE, skip_until  # the emoji stands in for punctuation
-        return text, boundaries.after_word(text, self._previous, ahead), skip_until
+            return ",", Boundary.CLAUSE, to_skip  # the emoji stands in for punctuation
+        return text, boundaries.after_word(text, self._previous, ahead), to_skip
 
     def _start_line(self) -> None:
-        self._line_length, self._heading_or_row, self._skip_until = 0, False, ""
+        self._line_length, self._heading_or_row = 0, False
 
     def _take_space(self) -> str:
         space = "".join(self._space)
