@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 from typing import Annotated, Any, Self, TypeVar
 
+import regex
 from pydantic import (
     BaseModel,
     BeforeValidator,
@@ -42,6 +43,15 @@ _WORDING = {
     "dict_type": "must be a JSON object",
 }
 _BOUND_KEYWORDS = {"string": "maxLength", "array": "maxItems", "integer": "maximum", "number": "maximum"}
+_LONE_SURROGATE = regex.compile(
+    rb"(?:\\\\|\\u[dD][89abAB]\w\w\\u[dD][c-fC-F]\w\w)(*SKIP)(*FAIL)"  # an escaped backslash, or a whole pair
+    rb"|\\u[dD][89a-fA-F][0-9a-fA-F]{2}"
+)
+
+
+def replace_lone_surrogates(data: bytes) -> bytes:
+    """JSON with U+FFFD for each half of an emoji, which JavaScript's `slice` leaves and parsers refuse."""
+    return _LONE_SURROGATE.sub(rb"\\ufffd", data) if b"\\" in data else data
 
 
 def serialize(value: object) -> str:

@@ -9,6 +9,7 @@ from msgspec import Struct
 from starlette.websockets import WebSocket
 
 from antiphon.control.limits import Limits
+from antiphon.control.shapes import replace_lone_surrogates
 from antiphon.conversation.llm.history import compact
 from antiphon.conversation.transport import AudioFormat
 from antiphon.errors import InvalidInput
@@ -61,7 +62,7 @@ class Reader:
             text = received.get("text") or ""
             self._limit_rate(len(text or received.get("bytes") or b""))
             try:
-                frame = _decode(text)
+                frame = _decode(replace_lone_surrogates(text.encode()))
             except (msgspec.DecodeError, RecursionError):
                 continue
             if isinstance(frame, Stop):

@@ -7,6 +7,7 @@ from msgspec import Struct
 
 from antiphon.control.errors import TooLarge
 from antiphon.control.limits import Limits
+from antiphon.control.shapes import replace_lone_surrogates
 from antiphon.conversation import commands
 from antiphon.conversation.llm.history import compact
 from antiphon.errors import InvalidInput
@@ -55,7 +56,7 @@ def read(text: str, limits: Limits) -> Message:
 def _decode(decoder: msgspec.json.Decoder[Any], text: str, limits: Limits) -> Any:
     check_size(len(data := text.encode()), limits)
     try:
-        return decoder.decode(data)
+        return decoder.decode(replace_lone_surrogates(data))
     except (msgspec.DecodeError, RecursionError) as error:
         raise InvalidInput(f"Invalid message: {error}") from None
 

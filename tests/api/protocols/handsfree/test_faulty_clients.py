@@ -12,7 +12,6 @@ UNREADABLE = [
     *("", "{", "[]", "null", "{}", "[" * 50_000, b"\x00\x01", '{"type": 3}', '{"type": "later"}'),
     *('{"type": "audio"}', '{"type": "audio", "audio": "?!"}', '{"type": "audio", "audio": 5}'),
     *('{"type": "context", "variables": []}', '{"type": "host_tool_result", "call_id": {}}'),
-    '{"type": "context", "variables": {"a": "\\ud800"}}',
     '{"type": "context", "variables": {"long": "%s"}}' % ("x" * 70_000),
 ]
 

@@ -75,6 +75,16 @@ def test_a_bad_declaration_is_dropped_alone():
     assert kept(encode_tools([good[0], *bad, good[1]])) == ["first", "a" * 64]
 
 
+@pytest.mark.parametrize("name", ["end_call", "respond"])
+def test_the_log_says_why_a_tool_was_dropped(name, caplog):
+    assert kept(encode_tools([declare("cart", description="Half \ud83d")])) == ["cart"]
+    assert not caplog.messages
+    assert kept(encode_tools([declare(name), declare("cart"), declare("web_private")])) == ["cart"]
+    (message,) = caplog.messages
+    assert f"the name {name} is reserved" in message
+    assert "private" not in message
+
+
 def test_declarations_are_bounded_together():
     assert len(kept(encode_tools([declare(f"t{i}") for i in range(20)]))) == 16
     assert not kept(encode_tools([declare(f"t{i}", description="x" * 1000) for i in range(6)]))

@@ -142,6 +142,13 @@ async def test_turns_must_be_apart(serve, dial, llm):
     assert len(llm.requests) == 1
 
 
+async def test_half_an_emoji_is_replaced(serve, dial, llm):
+    client = await dial(await serve())
+    await client.socket.send('{"type":"text","text":"Hello \\ud83d"}')
+    await client.next("done")
+    assert "Hello \ufffd" in llm.requests[0]["messages"][-1]["content"]
+
+
 async def test_a_breach_of_protocol_closes_only_its_own_socket(serve, dial, llm):
     api = await serve()
     llm.script("Still", resumed := asyncio.Event(), " here.")
@@ -150,7 +157,6 @@ async def test_a_breach_of_protocol_closes_only_its_own_socket(serve, dial, llm)
     for messages, code, cause in [
         (["{"], 1008, "Invalid message"),
         (["[]"], 1008, "object"),
-        (['{"type":"text","text":"\\ud800"}'], 1008, "Invalid message"),
         (['{"type":"stop","context":{"a":' + "[" * 20_000 + "]" * 20_000 + "}}"], 1008, "Invalid message"),
         ([{"type": "dance"}], 1008, "type"),
         ([{"type": "start"}], 1008, "turn"),
