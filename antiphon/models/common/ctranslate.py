@@ -2,7 +2,8 @@
 
 import ctypes
 import shutil
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from importlib.metadata import PackageNotFoundError, distribution
 from pathlib import Path
 
@@ -61,3 +62,17 @@ def converted(
 
     name = f"{spec.provider}-{spec.model}-ct2-{PRECISION[device]}"
     return host.derived(name, files, build) / "model"
+
+
+@contextmanager
+def loading(folder: Path) -> Iterator[None]:
+    """Name the result of `converted`, and the remedy, if it cannot be loaded."""
+    try:
+        yield
+    except Exception as error:  # tokenizers raises nothing narrower
+        if "cuda" in str(error).lower():  # the GPU's fault, not the files'
+            raise
+        reason = str(error).partition("\n")[0]
+        raise Unavailable(
+            f"{folder.parent} seems damaged ({reason}); delete it, and the model is converted again"
+        ) from error

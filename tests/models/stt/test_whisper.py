@@ -1,3 +1,6 @@
+import dataclasses
+import os
+import shutil
 import subprocess
 import sys
 
@@ -148,3 +151,14 @@ def test_a_checkpoint_of_128_mels_converts_and_runs(clips, host, tmp_path):
     model = whisper.load(spec, Host("cpu", tmp_path / "cache", tmp_path))
     assert np.load(next(tmp_path.rglob("filters.npy"))).shape[0] == 128
     assert len(transcribe(model, *clips)) == 2
+
+
+@pytest.mark.parametrize("name", ["model.bin", "tokenizer.json", "filters.npy"])
+def test_a_damaged_conversion_is_named(name, host, tmp_path):
+    spec = catalog.MODELS["whisper/tiny"]
+    support.model(spec.id)  # converts it
+    whole = ctranslate.converted(spec, host, "cpu").parent
+    copy = shutil.copytree(whole, tmp_path / whole.name)
+    os.truncate(copy / "model" / name, 1000)
+    with pytest.raises(Unavailable, match=f"{copy} seems damaged .* delete it"):
+        whisper.load(spec, dataclasses.replace(host, cache_dir=tmp_path))

@@ -34,7 +34,8 @@ def load(spec: ModelSpec, host: Host) -> Whisper:
     preprocessor = host.file(spec.repo, "preprocessor_config.json", spec.revision)
     folder = ctranslate.converted(spec, host, host.device, lambda folder: _add_tables(folder, preprocessor))
     host.report(f"Warming up {spec.id}")
-    whisper = Whisper(spec.id, folder, host)
+    with ctranslate.loading(folder):
+        whisper = Whisper(spec.id, folder, host)
     whisper.warm_up()
     return whisper
 
