@@ -143,13 +143,20 @@ async def list_models(settings: Settings, args: argparse.Namespace) -> None:
 
 async def pull_models(settings: Settings, args: argparse.Namespace) -> None:
     host = settings.model_host("cpu", console.progress)
+    missing: list[str] = []  # `obtain` goes on to the next choice, but a script must learn of the gap
 
     async def pull(spec: catalog.ModelSpec) -> None:
-        host.files(spec)
+        try:
+            host.files(spec)
+        except AntiphonError:
+            missing.append(spec.id)
+            raise
         print(f"{spec.id} is downloaded")
 
     for kind, named in _asked_for(settings, args.names).items():
         await obtain(kind, named, host, pull)
+    if missing:
+        raise Unavailable(f"Could not download {', '.join(missing)}, which `serve` would use.")
 
 
 async def check_models(settings: Settings, args: argparse.Namespace) -> None:

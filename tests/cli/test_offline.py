@@ -1,3 +1,4 @@
+import argparse
 import dataclasses
 import shutil
 import subprocess
@@ -67,6 +68,18 @@ def test_models_are_listed_and_pulled():
     assert antiphon("models", "pull", "piper").stdout == "piper/ljspeech-medium is downloaded\n"
     rows = [line.split() for line in antiphon("models", "list").stdout.splitlines()]
     assert ["piper/ljspeech-medium", "tts", "yes"] in [row[:3] for row in rows]
+
+
+@pytest.mark.parametrize("absent", [catalog.PREFERRED["stt"][0], catalog.PREFERRED["turn"][0]])
+async def test_a_pull_fails_without_a_model_that_serve_would_use(absent, monkeypatch, capsys):
+    def files(host, spec):
+        if spec.id == absent:
+            raise Unavailable("no connection")
+
+    monkeypatch.setattr("antiphon.models.host.Host.files", files)
+    with pytest.raises(Unavailable, match=f"Could not download {absent},"):
+        await offline.pull_models(Settings(), argparse.Namespace(names=[]))
+    assert f"{catalog.PREFERRED['llm'][0]} is downloaded" in capsys.readouterr().out
 
 
 async def test_a_voice_that_passed_needs_no_recogniser_until_a_check_fails(host, tmp_path, monkeypatch):
