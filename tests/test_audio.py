@@ -209,3 +209,135 @@ def test_a_plain_wav_reads_the_same_with_and_without_ffmpeg(samples, monkeypatch
     assert np.array_equal(np.concatenate(list(ffmpeg.decode(io.BytesIO(wav), 16_000, None))), pcm)
     monkeypatch.delattr(ffmpeg, "decode")
     assert np.array_equal(read(io.BytesIO(wav)), pcm)
+
+
+def said(seconds=4.0):
+    """Stands for speech: no two stretches of it are alike."""
+    time = np.arange(round(16_000 * seconds)) / 16_000
+    return audio.to_pcm(0.5 * np.sin(2 * np.pi * (200 + 150 * time) * time))
+
+
+def decoded(content):
+    return read(io.BytesIO(content))
+
+
+def written(samples, subtype=None, format="WAV"):
+    file = io.BytesIO()
+    soundfile.write(file, samples, 16_000, subtype, format=format)
+    return file.getvalue()
+
+
+def streamed(format):
+    encoder = audio.Encoder(format, 16_000)
+    return encoder.write(said()) + encoder.close()
+
+
+def with_hole(content, size):
+    middle = len(content) // 2
+    return content[:middle] + bytes(size) + content[middle + size :]
+
+
+@pytest.mark.parametrize("stated", [0, 2, 32_000])
+@pytest.mark.parametrize("riff_too", [True, False])
+def test_a_wav_that_holds_more_than_its_header_states_is_read_whole(stated, riff_too):
+    content = bytearray(written(said()))
+    content[40:44] = stated.to_bytes(4, "little")
+    if riff_too:
+        content[4:8] = (stated + 36).to_bytes(4, "little")
+    assert np.array_equal(decoded(content), said())
+
+
+@pytest.mark.parametrize("tag", [b"LIST\4\0\0\0INFO", b"TAG" + b"x" * 125, b"ID3\3\0\0\0\0\1\0" + b"x" * 128])
+def test_a_tag_after_a_wav_is_not_sound(tag):
+    assert np.array_equal(decoded(written(said()) + tag), said())
+
+
+def test_joined_wavs_are_read_in_turn_each_in_its_own_format():
+    odd = written(said()[:1001], "PCM_U8")
+    files = [written(said()) + b"LIST\4\0\0\0INFO", odd, odd[:-1], saved("WAV", "FLOAT", 44_100, 2)]
+    assert np.array_equal(decoded(b"".join(files)), np.concatenate([decoded(file) for file in files]))
+    with pytest.raises(InvalidInput, match="longer than 5 seconds"):
+        next(audio.decode(io.BytesIO(b"".join(files)), max_seconds=5))
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        *(lambda format=format: audio.encode(said(), format, 16_000) for format in FORMATS),
+        lambda: streamed("mp3"),
+        lambda: written(np.concatenate([np.zeros(32_000, np.int16), said(2)]), format="MP3"),
+    ],
+)
+def test_joined_or_zero_padded_files_keep_all_their_sound(content):
+    length = len(decoded(content()))
+    assert len(decoded(content() * 2)) == pytest.approx(2 * length, abs=3_000)
+    assert np.array_equal(decoded(content() + bytes(20_000))[:length], decoded(content()))
+
+
+@pytest.mark.parametrize("signs", [(1, -1), (0.9, -1), (0, 1, -1), (1, -1, 1, -1)])
+def test_channels_in_opposite_phase_do_not_cancel(signs):
+    assert_is_the_tone(decoded(written(tone(16_000)[:, None] * np.divide(signs, max(signs)))))
+
+
+def test_a_speaker_on_each_channel_is_heard():
+    left, right = audio.to_samples(said(2)), tone(16_000) / 10
+    mixed = decoded(written(np.stack([left, right], 1), "FLOAT"))
+    assert np.abs(audio.to_samples(mixed) - (left + right) / 2).max() < 0.001
+
+
+@pytest.mark.parametrize("subtype", ["FLOAT", "DOUBLE"])
+@pytest.mark.parametrize("scale", [20, 2**15, 2**23, 2**31])
+def test_floats_at_an_integers_scale_are_scaled_down_from_their_quiet_start(subtype, scale):
+    samples = np.concatenate([tone(16_000) / 20_000, tone(16_000)])
+    pcm = decoded(written(samples * scale, subtype))
+    assert np.abs(audio.to_samples(pcm) - samples).max() < 0.01
+
+
+def test_a_spike_among_floats_does_not_turn_the_rest_down():
+    samples = tone(16_000)
+    samples[:100] = 1e30
+    assert_is_the_tone(decoded(written(samples, "FLOAT")))
+
+
+def test_an_mp3_is_read_past_a_short_glitch():
+    content = audio.encode(said(), "mp3", 16_000)
+    assert len(decoded(with_hole(content, 700))) == pytest.approx(64_000, abs=2_400)
+
+
+@pytest.mark.parametrize(
+    ("content", "cause"),
+    [
+        *(
+            (lambda format=format: with_hole(audio.encode(said(), format, 16_000), 5_000), "damaged")
+            for format in FORMATS[1:]
+        ),
+        (lambda: with_hole(audio.encode(said(), "flac", 16_000), 50), "damaged"),
+        (lambda: with_hole(streamed("flac"), 5_000), "damaged"),
+        (lambda: with_hole(streamed("mp3"), 5_000), "damaged"),
+        (lambda: with_hole(saved("OGG", "VORBIS", seconds=20), 700), "damaged"),
+        (lambda: with_hole(muxed("webm", "libopus", cluster_time_limit="200"), 700), "damaged"),
+        (lambda: audio.encode(said(), "mp3", 16_000)[:-10_000] + bytes(10_000), "truncated"),
+        (lambda: (saved() * 2)[:-9_000], "truncated"),
+        (lambda: saved() + saved("FLAC"), "joined"),
+        (lambda: saved() + streamed("mp3"), "joined"),
+        (lambda: saved("AIFF") * 2, "joined"),
+        (lambda: muxed("mp4", "aac") * 2, "joined"),
+        (lambda: audio.encode(b"", "wav", 16_000) * 2_000, "chunks"),
+        (lambda: written(tone(16_000) * 1e30, "FLOAT"), "scale"),
+    ],
+)
+def test_sound_is_never_lost_in_silence(content, cause):
+    with pytest.raises(InvalidInput, match=cause):
+        decoded(content())
+
+
+@pytest.mark.parametrize("container", ["webm", "ogg"])
+def test_a_recorders_pause_is_not_damage(container):
+    file = io.BytesIO()
+    with av.open(io.BytesIO(muxed("webm", "libopus"))) as source, av.open(file, "w", container) as output:
+        stream = output.add_stream_from_template(source.streams.audio[0])
+        for index, packet in enumerate(packet for packet in source.demux() if packet.size):
+            packet.pts = packet.dts = packet.pts + 3_000 * (index > 50)  # in milliseconds
+            packet.stream = stream
+            output.mux(packet)
+    assert len(decoded(file.getvalue())) == pytest.approx(32_000, abs=800)

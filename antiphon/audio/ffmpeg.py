@@ -2,7 +2,8 @@
 
 import contextlib
 import itertools
-from collections.abc import Iterable, Iterator
+import math
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, BinaryIO
 
 import av
@@ -10,16 +11,20 @@ import numpy as np
 import soxr
 from numpy.typing import NDArray
 
+from antiphon.audio import damage
 from antiphon.audio.pcm import to_pcm
+from antiphon.audio.wav import Part
 from antiphon.errors import InvalidInput
 
-_RATES = range(4_000, 768_001)  # a forged rate would turn a small file into days of audio
 # Playlists and manifests name other files and URLs, so only containers that hold their audio are read.
 _SELF_CONTAINED = {
     "format_whitelist": "wav,w64,aiff,au,caf,flac,mp3,aac,ogg,matroska,mov,amr,asf,mpeg",
     "protocol_whitelist": "none",
 }
 _READ_BYTES = 2**14  # at a time. A WAV's packets are otherwise so small that Python is most of their cost
+_FLOAT_CODECS = {"pcm_f32le": "<f4", "pcm_f32be": ">f4", "pcm_f64le": "<f8", "pcm_f64be": ">f8"}
+_STRIDE = 61  # levels are judged from one sample in so many. A prime, so that it meets every channel
+_OUTLIERS = 8  # of those samples, the loudest few may be a glitch
 # Container, codec and its options. Encoding can take longer than a GPU's synthesis, so effort is turned down.
 _CODECS = {
     "mp3": ("mp3", "libmp3lame", {"b": "64k", "compression_level": "7"}),
@@ -29,11 +34,19 @@ _CODECS = {
 }
 
 
-def decode(file: BinaryIO, rate: int, max_seconds: float | None) -> Iterator[NDArray[np.int16]]:
-    if file.seekable() and max_seconds is not None:
-        _check_length(file, max_seconds)
-    with _open(file) as container:
-        yield from _mono(_frames(container, max_seconds), rate)
+def decode(
+    file: BinaryIO, rate: int, max_seconds: float | None, parts: Sequence[Part] = (Part(),)
+) -> Iterator[NDArray[np.int16]]:
+    limit = math.inf if max_seconds is None else max_seconds
+    gains = _survey(file, parts, limit) if file.seekable() else [1.0]
+    samples = 0
+    for part, gain in zip(parts, gains, strict=True):
+        with _open(file, part) as container:
+            for block in _mono(damage.frames(container, file), rate, gain):
+                samples += len(block)
+                if samples > limit * rate:
+                    raise _too_long(limit)
+                yield block
 
 
 class Compressor:
@@ -68,9 +81,15 @@ class Compressor:
 
 
 @contextlib.contextmanager
-def _open(file: BinaryIO) -> Iterator[av.container.InputContainer]:
+def _open(file: BinaryIO, part: Part) -> Iterator[av.container.InputContainer]:
+    options = _SELF_CONTAINED | {
+        "max_size": str(_READ_BYTES),
+        "skip_initial_bytes": str(part.start),
+        "ignore_length": str(int(part.understated)),
+    }
+    if file.seekable():
+        file.seek(0)
     try:
-        options = _SELF_CONTAINED | {"max_size": str(_READ_BYTES)}
         container = av.open(
             file, "r", container_options=options, metadata_errors="ignore", buffer_size=_READ_BYTES
         )
@@ -88,50 +107,41 @@ def _open(file: BinaryIO) -> Iterator[av.container.InputContainer]:
             raise InvalidInput("The audio file is truncated or damaged.") from error
 
 
-def _check_length(file: BinaryIO, max_seconds: float) -> None:
-    """Add up the packets, which is far quicker than decoding them. A browser's recording states no length."""
-    with _open(file) as container:
-        stream = container.streams.audio[0]
-        tick, seconds = float(stream.time_base or 0), 0.0
-        for packet in container.demux(stream):
-            seconds += (packet.duration or 0) * tick
-            if seconds > max_seconds + 0.5:  # codecs pad by less than this
-                raise _too_long(max_seconds)
-    file.seek(0)
+def _survey(file: BinaryIO, parts: Sequence[Part], max_seconds: float) -> list[float]:
+    """Check the length and find each part's gain from the packets, which is far quicker than decoding."""
+    seconds, gains = 0.0, []
+    for part in parts:
+        with _open(file, part) as container:
+            stream = container.streams.audio[0]
+            tick = float(stream.time_base or 0)
+            floats = _FLOAT_CODECS.get(stream.codec_context.name) if stream.codec_context else None
+            some: list[NDArray[np.floating]] = []
+            for packet in container.demux(stream) if floats or max_seconds < math.inf else ():
+                seconds += (packet.duration or 0) * tick  # a browser's recording states no length
+                if seconds > max_seconds + 0.5:  # codecs pad by less than this
+                    raise _too_long(max_seconds)
+                if floats and (count := packet.size // np.dtype(floats).itemsize):
+                    some.append(np.frombuffer(memoryview(packet), floats, count)[::_STRIDE].copy())
+            gains.append(_gain(np.concatenate(some)) if some else 1.0)
+    return gains
+
+
+def _gain(samples: NDArray[np.floating]) -> float:
+    """What brings floating-point samples within -1 to 1. Some programs save them at an integer's scale."""
+    sizes = np.abs(samples[np.isfinite(samples)])
+    loud = np.sort(sizes[sizes > 2])  # up to 2, a recording only clips
+    if len(loud) <= _OUTLIERS:
+        return 1.0
+    if (level := float(loud[-_OUTLIERS - 1])) > 2**31:
+        raise InvalidInput("The audio file is damaged: its samples are far outside any scale.")
+    return 0.5 / level
 
 
 def _too_long(max_seconds: float) -> InvalidInput:
     return InvalidInput(f"The audio is longer than {max_seconds:g} seconds.")
 
 
-def _frames(container: av.container.InputContainer, max_seconds: float | None) -> Iterator[av.AudioFrame]:
-    stream = container.streams.audio[0]
-    stated = _stated_seconds(container, stream)
-    seconds = end = 0.0  # of audio, and on the file's clock, which can have gaps
-    for frame in container.decode(stream):
-        if frame.sample_rate not in _RATES:
-            raise InvalidInput(f"The audio's sample rate must be {_RATES[0]} to {_RATES[-1]} Hz.")
-        seconds += frame.samples / frame.sample_rate
-        end = max(end, frame.time or 0) + frame.samples / frame.sample_rate
-        if max_seconds is not None and round(seconds, 6) > max_seconds:
-            raise _too_long(max_seconds)
-        yield frame
-    if end < stated - 0.5:  # codecs and recorders pad and trim by less than this
-        raise InvalidInput(f"The audio file is truncated: it has {end:.1f} of {stated:.1f} seconds.")
-
-
-def _stated_seconds(container: av.container.InputContainer, stream: av.AudioStream) -> float:
-    """The length that the file's header gives, or 0 where FFmpeg only guesses it from the bit rate."""
-    kind = container.format.name.partition(",")[0]
-    if kind == "matroska" and len(container.streams) == 1:
-        return (container.duration or 0) / av.time_base
-    # An MP3's start time comes from the same optional header as its length.
-    if kind in ("flac", "mov", "aiff") or (kind == "mp3" and stream.start_time):
-        return float((stream.duration or 0) * (stream.time_base or 0))
-    return 0.0
-
-
-def _mono(frames: Iterable[av.AudioFrame], rate: int) -> Iterator[NDArray[np.int16]]:
+def _mono(frames: Iterable[av.AudioFrame], rate: int, gain: float) -> Iterator[NDArray[np.int16]]:
     # Recordings that were joined end to end can change their rate or channels part-way.
     runs = itertools.groupby(frames, lambda f: (f.sample_rate, f.layout.nb_channels, f.format.name))
     for (source_rate, channels, _), run in runs:
@@ -139,7 +149,21 @@ def _mono(frames: Iterable[av.AudioFrame], rate: int) -> Iterator[NDArray[np.int
         resampler = soxr.ResampleStream(source_rate, rate, 1)
         for frame in itertools.chain(run, [None]):
             for block in to_float.resample(frame):
-                mixed = np.einsum("sc->s", block.to_ndarray().reshape(-1, channels)) / channels
-                yield to_pcm(resampler.resample_chunk(np.nan_to_num(mixed, posinf=1, neginf=-1)))
+                mixed = _mix(np.asarray(block.to_ndarray(), np.float32).reshape(-1, channels), gain)
+                yield to_pcm(resampler.resample_chunk(mixed))
         if len(tail := resampler.resample_chunk(np.zeros(0, np.float32), last=True)):
             yield to_pcm(tail)
+
+
+def _mix(block: NDArray[np.float32], gain: float) -> NDArray[np.float32]:
+    """The mean of the channels (columns), or one alone where opposite phases would cancel in the mean."""
+    if not np.isfinite(block).all():
+        block = np.nan_to_num(block, posinf=1, neginf=-1)
+    if block.shape[1] > 1:
+        some = np.ascontiguousarray(block[::_STRIDE].T, np.float64)
+        powers = some.var(1)
+        if some.sum(0).var() < powers.sum() / 2:  # the powers of unrelated channels would add up
+            # The first loud one, since a near tie for the loudest would switch from block to block.
+            block = block[:, [np.argmax(powers > powers.max() / 2)]]
+    mixed: NDArray[np.float32] = np.einsum("sc->s", block) * (gain / block.shape[1])
+    return mixed

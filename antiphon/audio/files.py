@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, BinaryIO, Literal, TypeAlias, get_args
 import numpy as np
 from numpy.typing import NDArray
 
+from antiphon.audio import wav
 from antiphon.audio.pcm import LISTEN_RATE, AnyPcm, as_array
 from antiphon.errors import InvalidInput
 
@@ -20,7 +21,6 @@ Format: TypeAlias = Literal["pcm", "wav", "mp3", "flac", "opus", "aac"]
 _UNCOMPRESSED = ("pcm", "wav")
 _WAV_HEADER_BYTES = 44
 _UNKNOWN_SIZE = 0xFFFF_FFFF
-_PLACEHOLDER_SIZES = 0x7FFF_0000  # what programs that stream a WAV put in its header, and upward
 
 
 def decode(
@@ -39,26 +39,28 @@ def decode(
         with opened:
             yield from decode(opened, rate, max_seconds)
         return
+    parts = [wav.Part()]
     if file.seekable():
         size = file.seek(0, os.SEEK_END)
         file.seek(0)
         head = file.read(_WAV_HEADER_BYTES)
-        _check_size(head, size)
+        if not size:
+            raise InvalidInput("The audio file is empty.")
         samples = (size - len(head)) // 2
         within_limit = max_seconds is None or samples <= max_seconds * rate
         # A mono PCM16 WAV at this rate, such as the start-up check's clip, already holds the result.
         if (
             within_limit
-            and 0 < 2 * samples < _PLACEHOLDER_SIZES
+            and 0 < 2 * samples < wav.PLACEHOLDER_SIZES
             and head == _header("wav", rate, 2 * samples)
         ):
             for start in range(0, samples, rate):
                 yield as_array(bytearray(file.read(2 * min(rate, samples - start))))
             return
-        file.seek(0)
+        parts = wav.parts(file, size)
     from antiphon.audio import ffmpeg
 
-    yield from ffmpeg.decode(file, rate, max_seconds)
+    yield from ffmpeg.decode(file, rate, max_seconds, parts)
 
 
 def encode(pcm: AnyPcm, format: Format, rate: int) -> bytes:
@@ -124,13 +126,3 @@ def _header(format: Format, rate: int, size: int) -> bytes:
     riff = struct.pack("<4sI4s", b"RIFF", min(size + 36, _UNKNOWN_SIZE), b"WAVE")
     layout = struct.pack("<4sIHHIIHH", b"fmt ", 16, 1, 1, rate, 2 * rate, 2, 16)
     return riff + layout + struct.pack("<4sI", b"data", size)
-
-
-def _check_size(head: bytes, size: int) -> None:
-    """Refuse an empty file, and a cut-off WAV, which FFmpeg would read as a shorter recording."""
-    if not size:
-        raise InvalidInput("The audio file is empty.")
-    # Writers disagree on whether the size counts the header, so a header's worth may be missing.
-    declared = int.from_bytes(head[4:8], "little")
-    if head.startswith(b"RIFF") and size + 44 < declared < _PLACEHOLDER_SIZES:
-        raise InvalidInput(f"The audio file is truncated: it has {size} of {declared + 8} bytes.")

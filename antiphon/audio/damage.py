@@ -1,0 +1,103 @@
+"""Decodes a file's packets, and refuses a file that FFmpeg could read only by leaving sound out."""
+
+import os
+import re
+from collections.abc import Iterator
+from types import SimpleNamespace
+from typing import BinaryIO, cast
+
+import av
+
+from antiphon.errors import InvalidInput
+
+_RATES = range(4_000, 768_001)  # a forged rate would turn a small file into days of audio
+_PADDING_SECONDS = 0.5  # codecs and recorders pad and trim by less than this
+_JITTER_SECONDS = 0.03  # timestamps are rounded by less than this
+_MP3_GLITCH_SECONDS = 0.15  # that a whole MP3 may lose, which is shorter than most words
+_FRAMING_BYTES = 64  # more than the header of an Ogg page or a WebM cluster
+# FFmpeg stops at the end of the first of two such files.
+_NEXT_FILE = re.compile(rb"\0\0\0.ftyp|FORM....AIF[FC]", re.DOTALL)
+_INDEX_BYTES = 2**22  # room for an MP4's index, between its last packet and a next file
+
+
+def frames(container: av.container.InputContainer, file: BinaryIO) -> Iterator[av.AudioFrame]:
+    """The first audio track. Most damage can be told only at its end, and raises InvalidInput there."""
+    stream, kind = container.streams.audio[0], container.format.name.partition(",")[0]
+    if kind == "flac" and stream.codec_context:
+        stream.codec_context.options = {"err_detect": "crccheck+explode"}
+    seconds = gaps = end = 0.0  # decoded, jumped by the file's clock, and the latest time on that clock
+    next_time = None
+    next_byte = 0  # where the next packet should start
+    bytes_skipped = False
+    good_bytes = lost_bytes = bad_bytes = 0  # of an MP3. Bad ones count as lost once sound follows them
+    for packet in container.demux(stream):
+        try:
+            decoded = packet.decode()
+        except av.InvalidDataError:
+            if kind != "mp3":
+                raise
+            if not bytes(packet).startswith((b"ID3", b"TAG")):  # tags, between two joined files
+                bad_bytes += packet.size
+            continue
+        if size := packet.size:
+            good_bytes, lost_bytes, bad_bytes = good_bytes + size, lost_bytes + bad_bytes, 0
+            position = packet.pos or 0
+            bytes_skipped |= 0 < next_byte < position - _FRAMING_BYTES
+            # Ogg gives its page's position for a packet, and spends a byte on every 255.
+            next_byte = max(next_byte, position) + size + (size // 255 + 1 if kind == "ogg" else 0)
+        for frame in decoded:
+            assert isinstance(frame, av.AudioFrame)
+            if frame.sample_rate not in _RATES:
+                raise InvalidInput(f"The audio's sample rate must be {_RATES[0]} to {_RATES[-1]} Hz.")
+            time, duration = frame.time or 0, frame.samples / frame.sample_rate
+            if next_time is not None and time > next_time + _JITTER_SECONDS:
+                gaps += time - next_time
+            seconds, next_time, end = seconds + duration, time + duration, max(end, time) + duration
+            yield frame
+
+    stated = _stated_seconds(container, kind)
+    if kind == "mp3" and end < stated - _PADDING_SECONDS and file.seekable():
+        stated = _mp3_header_seconds(file)
+    if lost_bytes and (lost := seconds * lost_bytes / good_bytes) > _MP3_GLITCH_SECONDS:
+        raise _damaged(lost)
+    if kind != "ogg" and end < stated - _PADDING_SECONDS:
+        raise InvalidInput(f"The audio file is truncated: it has {end:.1f} of {stated:.1f} seconds.")
+    # In Ogg and WebM the clock also jumps where a recorder paused, but then no bytes are skipped.
+    if kind == "flac" or (kind in ("ogg", "matroska") and bytes_skipped and len(container.streams) == 1):
+        lost = stated - seconds if stated > seconds + _JITTER_SECONDS else gaps
+        if lost:
+            raise _damaged(lost)
+    if kind in ("mov", "aiff") and file.seekable() and _next_file(file, next_byte):
+        raise InvalidInput("The audio file is several files joined end to end. Send them one at a time.")
+
+
+def _damaged(seconds: float) -> InvalidInput:
+    return InvalidInput(f"The audio file is damaged: about {seconds:.2f} seconds of it cannot be read.")
+
+
+def _next_file(file: BinaryIO, position: int) -> bool:
+    file.seek(position)
+    return position > 0 and bool(_NEXT_FILE.search(file.read(_INDEX_BYTES)))
+
+
+def _stated_seconds(container: av.container.InputContainer, kind: str) -> float:
+    """The length that the file gives, or 0 where FFmpeg only guesses it from the bit rate."""
+    stream = container.streams.audio[0]
+    if kind == "matroska" and len(container.streams) == 1:
+        return (container.duration or 0) / av.time_base
+    # An MP3's start time comes from the same optional header as its length.
+    if kind in ("flac", "mov", "aiff", "ogg") or (kind == "mp3" and stream.start_time):
+        return float((stream.duration or 0) * (stream.time_base or 0))
+    return 0.0
+
+
+def _mp3_header_seconds(file: BinaryIO) -> float:
+    """FFmpeg swaps the header's length for a guess if the file has grown, so this hides the file's size."""
+
+    def seek(offset: int, whence: int) -> int:
+        return 0 if whence == os.SEEK_END else file.seek(offset, whence)
+
+    file.seek(0)
+    unsized = cast(BinaryIO, SimpleNamespace(read=file.read, seek=seek, tell=file.tell))
+    with av.open(unsized, "r", "mp3", metadata_errors="ignore") as container:
+        return _stated_seconds(container, "mp3")
