@@ -98,7 +98,7 @@ def serve(data_dir, *flags, env=None):
             server.lines.append(line)
             if found := re.search(r'is ready at ([^\s"]+)', line):
                 server.url = found[1]
-            if "Talk to it" in line or (found and line.startswith("{")):  # JSON logs have no link
+            if "Talk to it" in line:  # the last line of a start
                 settled.set()
         settled.set()
 

@@ -3,6 +3,8 @@
 import logging
 import os
 import sys
+import tempfile
+from pathlib import Path
 from typing import NoReturn
 
 from pythonjsonlogger.json import JsonFormatter
@@ -16,6 +18,30 @@ _FIELD_NAMES = {"levelname": "level", "name": "logger"}
 
 def progress(line: str) -> None:
     log.info(line)
+
+
+def announce(line: str) -> None:
+    """For a line that scripts wait for. It goes to stdout, unless all output is JSON logs."""
+    if json_lines:
+        progress(line)
+    else:
+        print(line, flush=True)
+
+
+def show_secret(label: str, secret: str, path: Path) -> None:
+    """Only a terminal gets the secret. Captured output is kept and shared, so it gets a file's path."""
+    if sys.stdout.isatty() and not json_lines:
+        return announce(f"{label}: {secret}")
+    try:
+        with tempfile.TemporaryDirectory(dir=path.parent) as folder:
+            # A new file, since one that is already at `path` may be readable by others.
+            private = Path(folder, path.name)
+            private.touch(0o600)
+            private.write_text(f"{secret}\n")
+            private.replace(path)
+    except OSError as error:
+        return announce(f"{label}: cannot write {path}: {error.strerror}. `antiphon admin` makes another.")
+    return announce(f"{label}: see {path}")
 
 
 def fail(reason: str) -> NoReturn:

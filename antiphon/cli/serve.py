@@ -39,11 +39,10 @@ async def serve(settings: Settings, args: argparse.Namespace) -> None:
 
 async def _start(supervisor: Supervisor, settings: Settings) -> None:
     prepared = await asyncio.to_thread(bootstrap.prepare, settings)
-    if prepared.generated_key and console.json_lines:
-        console.progress("ANTIPHON_API_KEY is not set. `antiphon admin keys create` makes a key.")
-    elif prepared.generated_key:
+    if prepared.generated_key:
         # At once, because a start that fails later could not show it again.
-        print(f"Your API key, shown only this once: {prepared.generated_key}", flush=True)
+        path = settings.data_dir / "api-key.txt"
+        console.show_secret("Your API key (given only this once)", prepared.generated_key, path)
     models = await supervisor.start(await asyncio.to_thread(saved_models.read, settings))
     for model in models:
         console.progress(f"Serving {model.id} on {model.device}")
@@ -56,12 +55,9 @@ async def _start(supervisor: Supervisor, settings: Settings) -> None:
             "No LLM is configured, so a small embedded model answers. "
             "Set OPENROUTER_API_KEY or --llm-base-url for better replies and tools."
         )
-    if console.json_lines:
-        # These lines are collected and kept, so they get no link: `antiphon admin link` makes one.
-        console.progress(f"Antiphon is ready at {settings.url}")
-        return
-    print(f"Antiphon is ready at {settings.url}")
-    print(f"Talk to it (this link works once): {prepared.talk_link}", flush=True)
+    console.announce(f"Antiphon is ready at {settings.url}")
+    path = settings.data_dir / "sign-in-link.txt"
+    console.show_secret("Talk to it (this link works once)", prepared.talk_link, path)
 
 
 async def _until_signal(work: Awaitable[None]) -> bool:

@@ -2,9 +2,11 @@
 
 import asyncio
 import os
+import re
 import signal
 import socket
 import subprocess
+from pathlib import Path
 
 import httpx
 import psutil
@@ -45,8 +47,12 @@ async def becomes(server, status):
     await until(matches)
 
 
+def saved_secret(server, label):
+    return Path(re.search(rf"{label} .*: see (.+)", server.output)[1]).read_text().strip()
+
+
 async def speak(server):
-    key = server.output.split("shown only this once: ")[1].split()[0]
+    key = saved_secret(server, "Your API key")
     async with server.client() as client:
         body = {"text": "Still here.", "cache": False}
         return await client.post("/v1/speech", json=body, headers={"Authorization": f"Bearer {key}"})
@@ -57,6 +63,14 @@ async def test_a_first_start_says_what_it_serves_and_gives_a_working_key(server)
     assert "a small embedded model answers" in server.output
     assert await readiness(server) == 200
     assert len((await speak(server)).content) > 20_000
+
+
+async def test_captured_output_holds_neither_the_key_nor_the_link(server):
+    token = saved_secret(server, "Talk to it").partition("#")[2]
+    assert token not in server.output and saved_secret(server, "Your API key") not in server.output
+    async with server.client() as client:
+        used = await client.post("/console/api/link", json={"token": token}, headers={"Origin": server.url})
+    assert used.status_code == 200
 
 
 def test_only_the_engine_loads_torch(server):
