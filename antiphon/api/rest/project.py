@@ -35,7 +35,7 @@ async def list_keys(services: Worker, caller: KeyManager) -> object:
 async def issue_key(
     services: Worker, caller: KeyManager, request: Annotated[KeyScopes, body(KeyScopes, required=False)]
 ) -> IssuedKey:
-    """Issue a key with some or all of the calling key's scopes."""
+    """Issue a key with some or all of the calling key's scopes. It expires when that key does."""
     return await Administration.by(caller.actor, services).delegate_key(caller, request)
 
 

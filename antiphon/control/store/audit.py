@@ -26,3 +26,7 @@ def page(db: Connection, project_id: str | None, before: int, size: int) -> Sequ
     if project_id is not None:
         query = query.where(audit.c.project_id == project_id)
     return db.execute(query).all()
+
+
+def of_action(db: Connection, project_id: str, action: str) -> Sequence[Row[Any]]:
+    return db.execute(select(audit).where(audit.c.project_id == project_id, audit.c.action == action)).all()

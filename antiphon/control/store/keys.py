@@ -17,14 +17,14 @@ IS_VALID = keys.c.revoked_at.is_(None) & (
 )
 
 _FIND = (
-    select(projects, keys.c.id.label("key_id"), keys.c.scopes, keys.c.last_used_at)
+    select(projects, keys.c.id.label("key_id"), keys.c.scopes, keys.c.expires_at, keys.c.last_used_at)
     .join_from(keys, projects)
     .where(keys.c.digest == bindparam("digest"), IS_VALID, ~projects.c.disabled)
 )
 
 
 def find_valid(db: Connection, digest: str) -> Row[Any] | None:
-    """The key's project, followed by key_id, scopes and last_used_at."""
+    """The key's project, followed by key_id, scopes, expires_at and last_used_at."""
     return db.execute(_FIND, {"digest": digest, "now": time.time()}).first()
 
 
@@ -32,8 +32,11 @@ def mark_used(db: Connection, key_id: str) -> None:
     db.execute(update(keys).where(keys.c.id == key_id).values(last_used_at=time.time()))
 
 
-def of_project(db: Connection, project_id: str) -> Sequence[Row[Any]]:
-    return db.execute(select(keys).where(keys.c.project_id == project_id).order_by(keys.c.created_at)).all()
+def of_project(db: Connection, project_id: str) -> list[dict[str, Any]]:
+    """Each with its `issued_by`, which the audit log knows."""
+    issuers = {entry.details["key"]: entry.actor for entry in audit.of_action(db, project_id, "key.create")}
+    rows = db.execute(select(keys).where(keys.c.project_id == project_id).order_by(keys.c.created_at))
+    return [row._asdict() | {"issued_by": issuers.get(row.id)} for row in rows]
 
 
 def create(

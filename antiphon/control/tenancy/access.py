@@ -32,6 +32,7 @@ class Caller:
     scopes: list[Scope]
     key_id: str | None = None
     sign_in_id: str | None = None
+    key_expires_at: float | None = None
 
     @property
     def actor(self) -> str:
@@ -65,7 +66,7 @@ async def authenticate(services: Services, authorization: str | None) -> Caller:
     if time.time() - (key.last_used_at or 0) > LAST_USE_PRECISION_SECONDS:
         with contextlib.suppress(Unavailable):
             await services.store.write(keys.mark_used, key.key_id)
-    return Caller(projects.from_row(key), key.scopes, key_id=key.key_id)
+    return Caller(projects.from_row(key), key.scopes, key_id=key.key_id, key_expires_at=key.expires_at)
 
 
 def authenticate_operator(services: Services, authorization: str | None) -> None:

@@ -108,11 +108,12 @@ class KeySummary(Reply):
     scopes: list[Scope]
     created_at: Moment
     revoked_at: Moment | None
+    expires_at: Moment | None
+    issued_by: str | None = Field(description="As the audit log names them, such as key:ID")
 
 
 class KeyDetails(KeySummary):
     name: str | None
-    expires_at: Moment | None
     last_used_at: Moment | None
 
 

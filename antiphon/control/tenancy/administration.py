@@ -11,7 +11,7 @@ from antiphon.control.settings import ApiSettings
 from antiphon.control.store import audit, keys, projects, sessions, sign_ins
 from antiphon.control.store.database import Store, lock
 from antiphon.control.tenancy import admin_shapes as shapes
-from antiphon.control.tenancy.access import Caller
+from antiphon.control.tenancy.access import Caller, Scope
 from antiphon.control.tenancy.vault import LLM_CREDENTIAL, WEBHOOK_SECRET, Vault, digest, new_token
 
 
@@ -86,19 +86,24 @@ class Administration:
         return list(map(shapes.KeyDetails.model_validate, await self.store.read(keys.of_project, project_id)))
 
     async def issue_key(self, project_id: str, request: shapes.NewKey) -> shapes.IssuedKey:
-        key = new_token("ak")
         expires_at = request.expires_at.timestamp() if request.expires_at else None
-        key_id = await self.store.write(
-            keys.create, self.actor, project_id, digest(key), request.scopes, request.name, expires_at
-        )
-        return shapes.IssuedKey(id=key_id, key=key, scopes=request.scopes)
+        return await self._create_key(project_id, request.scopes, request.name, expires_at)
 
     async def delegate_key(self, caller: Caller, request: shapes.KeyScopes) -> shapes.IssuedKey:
-        """A key with some or all of the caller's own scopes."""
+        """A key with some or all of the caller's own scopes, which expires when the caller's does."""
         scopes = request.scopes or caller.scopes
         for scope in scopes:
             caller.require(scope)
-        return await self.issue_key(caller.project.id, shapes.NewKey(scopes=scopes))
+        return await self._create_key(caller.project.id, scopes, None, caller.key_expires_at)
+
+    async def _create_key(
+        self, project_id: str, scopes: list[Scope], name: str | None, expires_at: float | None
+    ) -> shapes.IssuedKey:
+        key = new_token("ak")
+        key_id = await self.store.write(
+            keys.create, self.actor, project_id, digest(key), scopes, name, expires_at
+        )
+        return shapes.IssuedKey(id=key_id, key=key, scopes=scopes)
 
     async def revoke_key(self, project_id: str, key_id: str) -> None:
         def revoke(db: Connection) -> None:

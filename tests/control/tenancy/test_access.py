@@ -22,8 +22,25 @@ async def test_keys_are_issued_within_their_scopes_and_revoked_within_their_proj
         assert ok(await api.http.delete(f"/v1/keys/{inherited['id']}")) == {"ok": True}
     refused(await api.http.get("/v1/usage", headers=bearer(inherited["key"])), 401)
     listed = ok(await api.http.get("/v1/keys"))
-    assert [list(key) for key in listed] == [["id", "scopes", "created_at", "revoked_at"]] * 3
+    fields = ["id", "scopes", "created_at", "revoked_at", "expires_at", "issued_by"]
+    assert [list(key) for key in listed] == [fields] * 3
     assert [bool(key["revoked_at"]) for key in listed] == [False, False, True]
+
+
+@on_both_databases
+async def test_a_key_expires_with_its_issuer_and_the_list_names_the_issuer(api):
+    first = await api.new_key(expiresAt="2999-01-01T00:00:00Z")
+    second = ok(await api.http.post("/v1/keys", headers=bearer(first["key"])))
+    ok(await api.http.post("/v1/keys", headers=bearer(second["key"])))
+    ok(await api.http.post("/v1/keys"))
+    listed = ok(await api.http.get("/v1/keys"))
+    assert [(key["issued_by"], key["expires_at"]) for key in listed] == [
+        ("start-up", None),
+        ("operator", "2999-01-01T00:00:00Z"),
+        (f"key:{first['id']}", "2999-01-01T00:00:00Z"),
+        (f"key:{second['id']}", "2999-01-01T00:00:00Z"),
+        (f"key:{listed[0]['id']}", None),
+    ]
 
 
 async def test_an_expiring_key_ends_its_call(start_api):

@@ -1,6 +1,6 @@
 import { ask, confirm, showOnce } from "../dialogs.js";
 import { h } from "../dom.js";
-import { toDate, when } from "../format.js";
+import { actor, toDate, when } from "../format.js";
 import { field, select, several, text } from "../forms.js";
 import { badge, button, empty, heading, table } from "../parts.js";
 import { server } from "../server.js";
@@ -70,7 +70,7 @@ export async function keys({ route, refresh }) {
           ? badge("All scopes")
           : key.scopes.map((scope) => badge(scope)),
       ),
-      when(key.created_at),
+      [when(key.created_at), key.issued_by && h("small", "by ", actor(key.issued_by))],
       key.last_used_at ? when(key.last_used_at) : "Never",
       ended
         ? badge(ended, "bad")
