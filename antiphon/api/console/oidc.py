@@ -19,6 +19,9 @@ log = logging.getLogger(__name__)
 
 PROVIDER_SECONDS = 10
 NAME_CHARS = 200
+# The first of these that is present says whether `email` is verified. Microsoft Entra sends only the second,
+# "email domain owner verified". Without it, an Entra account's address may be anyone's.
+VERIFIED_CLAIMS = ("email_verified", "xms_edov")
 
 
 class Provider:
@@ -53,12 +56,16 @@ class Provider:
                 raise Unauthorized("The provider sent no ID token.")
             claims = token["userinfo"]
             identity = f"{claims['iss']} {claims['sub']}"
-            if "email_verified" not in claims and "userinfo_endpoint" in self._client.server_metadata:
+            if (
+                claims.keys().isdisjoint(VERIFIED_CLAIMS)
+                and "userinfo_endpoint" in self._client.server_metadata
+            ):
                 claims = await self._client.userinfo(token=token)
         email = str(claims.get("email") or "")
         # Some providers send the flag as a string. Only ASCII addresses count, because lower-casing
         # others can give someone else's: the Kelvin sign becomes a k.
-        verified = claims.get("email_verified") in (True, "true") and email.isascii() and email.isprintable()
+        flag = next((claims[name] for name in VERIFIED_CLAIMS if name in claims), None)
+        verified = flag in (True, "true", "1") and email.isascii() and email.isprintable()
         name = "".join(filter(str.isprintable, str(claims.get("name") or "")))[:NAME_CHARS]
         return Person(identity, email.lower() if verified and email else None, name or None)
 

@@ -75,7 +75,10 @@ async def sign_in_by_provider(services: Services, person: Person) -> str | None:
     if await services.store.write(members.sign_in, person, digest(cookie), services.limits.sign_in_seconds):
         return cookie
     if person.email is None:
-        raise Unauthorized("The provider has not verified this account's email address.")
+        raise Unauthorized(
+            "The provider has not verified this account's email address. "
+            "Its ID token needs the claim email_verified or, from Microsoft Entra, xms_edov."
+        )
     return None
 
 

@@ -139,6 +139,21 @@ async def test_an_invitation_goes_to_one_verified_account(serve, provider, visit
     assert (await sign_in(await visit(api)))["superAdmin"]
 
 
+async def test_entra_accounts_need_a_verified_email_domain(start_api, provider, visit):
+    api = await start_api(**provider.settings)
+    await invite(await visit(api, await new_link(api)), "kit@example.com", "default")
+    provider.userinfo = {"email": "kit@example.com"}
+
+    async def attempt(**claims):
+        provider.claims = {"sub": "kit", "email": "kit@example.com", "preferred_username": "kit@example.com"}
+        provider.claims |= claims
+        return await sign_in(await visit(api))
+
+    for claims in ({}, {"xms_edov": False}, {"xms_edov": "0"}, {"xms_edov": True, "email_verified": False}):
+        assert "xms_edov" in (await attempt(**claims))["problem"]
+    assert (await attempt(xms_edov=True))["email"] == "kit@example.com"
+
+
 async def test_an_expired_invitation_leads_to_a_request_for_access(serve, provider, visit):
     api = await serve({"invitation_seconds": 1e-6, "access_requests": 1}, **provider.settings)
     operator, late, other = await visit(api, await new_link(api)), await visit(api), await visit(api)
