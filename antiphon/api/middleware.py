@@ -1,6 +1,8 @@
 """What every HTTP request passes through: the rate limit, the body limit and the shape of errors."""
 
 import asyncio
+import contextlib
+import math
 import time
 from collections import OrderedDict
 
@@ -8,14 +10,19 @@ from limits import RateLimitItemPerMinute
 from limits.storage import MemoryStorage
 from limits.strategies import FixedWindowRateLimiter
 from starlette.datastructures import Headers
-from starlette.requests import ClientDisconnect
+from starlette.requests import ClientDisconnect, HTTPConnection
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
+from antiphon.api.console.viewers import COOKIE
 from antiphon.api.errors import error_response, status_of
-from antiphon.control.errors import TooLarge, log_unexpected
+from antiphon.api.rest.inputs import key_holder
+from antiphon.api.state import services_of
+from antiphon.control.console import viewers
+from antiphon.control.errors import RateLimited, TooLarge, Unauthorized, log_unexpected
 from antiphon.control.services import DRAINING
 from antiphon.control.settings import ApiSettings
-from antiphon.errors import AntiphonError, InvalidInput, Overloaded
+from antiphon.control.tenancy.access import authenticate_operator
+from antiphon.errors import AntiphonError, InvalidInput
 
 # Probes and static files.
 UNLIMITED_PATHS = ("/healthz", "/readyz", "/metrics", "/web/", "/console/assets/", "/v1/leadlock-voice.js")
@@ -71,12 +78,14 @@ class RequestGuard:
             await send(message)
 
         try:
-            self._check_rate(scope)
+            await self._check_rate(HTTPConnection(scope))
             return await self._app(scope, self._limit_body(scope, receive), send_with_headers)
         except ClientDisconnect:
             return None
         except AntiphonError as error:
             response = error_response(scope["path"], status_of(error), str(error), self._limits)
+            if isinstance(error, RateLimited):
+                response.headers["Retry-After"] = str(math.ceil(error.seconds_left))
         except Exception as error:
             log_unexpected(error)
             response = error_response(scope["path"], 500, "Internal error.", self._limits)
@@ -84,10 +93,16 @@ class RequestGuard:
             await response(scope, receive, send_with_headers)
         return None
 
-    def _check_rate(self, scope: Scope) -> None:
-        limited = self._rate.amount and not scope["path"].startswith(UNLIMITED_PATHS)
-        if limited and not self._limiter.hit(self._rate, scope["client"][0] if scope["client"] else ""):
-            raise Overloaded(f"More than {self._rate.amount} requests a minute from this address.")
+    async def _check_rate(self, request: HTTPConnection) -> None:
+        limited = self._rate.amount and not request.scope["path"].startswith(UNLIMITED_PATHS)
+        if not limited or await _is_authenticated(request):
+            return
+        address = request.client.host if request.client else ""
+        if not self._limiter.hit(self._rate, address):
+            raise RateLimited(
+                f"More than {self._rate.amount} requests a minute from this address without a valid key.",
+                max(1, self._limiter.get_window_stats(self._rate, address).reset_time - time.time()),
+            )
 
     def _limit_body(self, scope: Scope, receive: Receive) -> Receive:
         limits, upload = self._limits, scope["path"] == UPLOAD_PATH
@@ -111,6 +126,18 @@ class RequestGuard:
             return message
 
         return receive_bounded
+
+
+async def _is_authenticated(request: HTTPConnection) -> bool:
+    """Whether it has the operator's key, a project's key or a console sign-in."""
+    services = services_of(request)
+    with contextlib.suppress(Unauthorized):
+        authenticate_operator(services, request.headers.get("authorization"))
+        return True
+    with contextlib.suppress(Unauthorized):
+        await key_holder(request)
+        return True
+    return await viewers.find(services, request.cookies.get(COOKIE)) is not None
 
 
 def _check_size(size: int, max_bytes: int) -> None:

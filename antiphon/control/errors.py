@@ -2,7 +2,7 @@
 
 import logging
 
-from antiphon.errors import AntiphonError, place_of
+from antiphon.errors import AntiphonError, Overloaded, place_of
 
 log = logging.getLogger(__name__)
 
@@ -25,6 +25,14 @@ class Conflict(AntiphonError):
 
 class TooLarge(AntiphonError):
     """The request body is over the limit."""
+
+
+class RateLimited(Overloaded):
+    """A limit over a period is used up, so it is known when to try again."""
+
+    def __init__(self, message: str, seconds_left: float) -> None:
+        super().__init__(message)
+        self.seconds_left = seconds_left
 
 
 def log_unexpected(error: BaseException) -> None:

@@ -17,7 +17,7 @@ class Limits(BaseModel):
     # HTTP
     body_bytes: int = _limit(512_000, "Largest request body, in bytes")
     body_seconds: float = _limit(30, "Seconds that a request body may take to arrive")
-    retry_after_seconds: int = _limit(10, "Retry-After of a 429 or 503, in seconds")
+    retry_after_seconds: int = _limit(10, "Retry-After when the wait is not known, in seconds")
     page_size: int = _limit(50, "Agents or audit entries in one page")
     subject_chars: int = _limit(200, "Longest subject, in characters")
     url_chars: int = _limit(2_048, "Longest origin, webhook URL or MCP server URL, in characters")

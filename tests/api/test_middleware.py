@@ -1,26 +1,57 @@
 import asyncio
 import json
+import time
 
 from antiphon.api.middleware import RequestCounts
 from antiphon.control.configs import agents
-from tests.api.support import API_KEY, CONFIG, ok, refused
+from tests.api.support import API_KEY, CONFIG, bearer, ok, refused
 
 VALIDATE = "/v1/agents/validate"
 
 
 async def test_the_rate_limit_believes_only_listed_proxies(start_api):
-    for proxies, last in (([], 429), (["127.0.0.0/8"], 200)):
+    for proxies, last in (([], 429), (["127.0.0.0/8"], 401)):
         api = await start_api(http_rate_limit=2, trusted_proxy=proxies)
 
         def get(address, path="/v1/project", api=api):
-            return api.http.get(path, headers={"X-Forwarded-For": address})
+            return api.http.get(path, headers={"X-Forwarded-For": address} | bearer("wrong"))
 
-        assert [(await get("203.0.113.1")).status_code for _ in range(2)] == [200, 200]
+        assert [(await get("203.0.113.1")).status_code for _ in range(2)] == [401, 401]
         limited = await get("198.51.100.7, 203.0.113.1")
-        assert refused(limited, 429) and limited.headers["retry-after"] == "10"
+        refused(limited, 429)
         assert (await get("203.0.113.2")).status_code == last
         for probe in ("/healthz", "/readyz"):
             assert ok(await get("203.0.113.1", probe)) == {"ok": True}
+
+
+async def test_keys_and_sign_ins_neither_count_toward_the_rate_limit_nor_meet_it(start_api):
+    api = await start_api(http_rate_limit=2)
+    nobody = {"Authorization": "", "Origin": api.origin}
+    link = {"token": api.talk_link.partition("#")[2]}
+    ok(await api.http.post("/console/api/link", json=link, headers=nobody))
+    for status in (401, 429):
+        for _ in range(3):
+            key = await api.new_key()
+            ok(await api.http.delete(f"/v1/keys/{key['id']}"))
+            assert ok(await api.http.get("/console/api/me", headers=nobody))["signedIn"]
+        refused(await api.http.get("/v1/project", headers=bearer(key["key"])), status)
+    refused(await api.http.get("/console/api/me", headers=nobody | {"Cookie": "antiphon_sign_in=no"}), 429)
+
+
+async def test_retry_after_is_when_a_rate_limit_or_daily_quota_ends(start_api, monkeypatch):
+    api = await start_api(http_rate_limit=1)
+    await api.change_project(dailySessions=1)
+    now = float(int(time.time()))
+    monkeypatch.setattr(time, "time", lambda: now)
+    for attempt, status, period in (
+        (lambda: api.http.get("/v1/project", headers=bearer("wrong")), 401, 60),
+        (api.create_session, 201, 86_400),
+    ):
+        ok(await attempt(), status)
+        now += 15.5
+        assert (await attempt()).headers["retry-after"] == str(period - 15)
+        now += period - 15
+        ok(await attempt(), status)
 
 
 async def test_bodies_are_bounded_and_every_failure_is_json(api):

@@ -50,5 +50,4 @@ async def developer_mcp(request: Request, services: Worker, caller: Annotated[Ca
     origin = request.headers.get("origin")
     if origin not in (None, services.settings.origin, *allowed_origins(services, caller.project)):
         raise Forbidden("Origin: not one of the project's origins.")
-    request.state.caller = caller
     return _AnsweredBySdk(request.app.state.mcp, await request.body())

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Any, TypeVar
 from fastapi import Depends, Path, Request
 from pydantic import BaseModel
 from pydantic_core import from_json
+from starlette.requests import HTTPConnection
 
 from antiphon.api.state import services_of
 from antiphon.control.services import Services
@@ -15,12 +16,19 @@ from antiphon.control.tenancy.administration import Administration
 from antiphon.errors import InvalidInput
 
 
+async def key_holder(request: HTTPConnection) -> Caller:
+    """The rate limit and the route both ask, and share one look-up of a valid key."""
+    if not hasattr(request.state, "caller"):
+        request.state.caller = await authenticate(services_of(request), request.headers.get("authorization"))
+    return request.state.caller
+
+
 @dataclass(frozen=True)
 class ProjectKey:
     scope: Scope | None
 
     async def __call__(self, request: Request) -> Caller:
-        caller = await authenticate(services_of(request), request.headers.get("authorization"))
+        caller = await key_holder(request)
         caller.require(self.scope)
         return caller
 

@@ -7,7 +7,7 @@ from typing import Any
 
 from sqlalchemy import ColumnElement, Connection, Row, bindparam, delete, func, insert, select, update
 
-from antiphon.control.errors import Forbidden, NotFound
+from antiphon.control.errors import Forbidden, NotFound, RateLimited
 from antiphon.control.store.database import lock
 from antiphon.control.store.keys import IS_VALID
 from antiphon.control.store.tables import keys, projects, sessions, sign_ins, tool_calls
@@ -67,8 +67,11 @@ def create(db: Connection, session: dict[str, Any], quota: Quota, ticket_seconds
     number = (last_number or 0) + 1
     if number > quota.daily_sessions:
         created_at = db.scalar(_CREATED_AT, values | {"number": number - quota.daily_sessions})
-        if not quota.daily_sessions or (created_at and created_at > now - quota.window_seconds):
-            raise Overloaded(f"The project has used its daily quota of {quota.daily_sessions} sessions.")
+        message = f"The project has used its daily quota of {quota.daily_sessions} sessions."
+        if not quota.daily_sessions:
+            raise Overloaded(message)
+        if created_at and (seconds_left := created_at + quota.window_seconds - now) > 0:
+            raise RateLimited(message, seconds_left)
     db.execute(_INSERT, session | {"number": number, "created_at": now, "held_until": now + ticket_seconds})
 
 

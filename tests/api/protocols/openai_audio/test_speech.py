@@ -85,7 +85,7 @@ async def test_refusals_name_their_field(client):
 
 
 async def test_keys_scopes_and_the_rate_limit(start_api, connect):
-    api = await start_api(http_rate_limit=3)
+    api = await start_api(http_rate_limit=1)
     with pytest.raises(openai.AuthenticationError) as refusal:
         await connect(api, "wrong").models.list()
     assert refusal.value.code == "invalid_api_key"
@@ -93,7 +93,7 @@ async def test_keys_scopes_and_the_rate_limit(start_api, connect):
     with pytest.raises(openai.PermissionDeniedError, match="speech:write"):
         await reader.audio.speech.create(**HELLO)
     with pytest.raises(openai.RateLimitError) as refusal:
-        await reader.models.list()
+        await connect(api, "wrong").models.list()
     assert refusal.value.code == "rate_limit_exceeded"
 
 
