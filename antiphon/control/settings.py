@@ -61,7 +61,7 @@ class ApiSettings(BaseModel):
     )
     max_sessions: int = Field(100, ge=1, description="Most tickets and live calls at once, over all projects")
     http_rate_limit: int = Field(
-        120, ge=0, description="HTTP requests a minute from one address to one worker; 0 for no limit"
+        120, ge=0, description="Keyless HTTP requests a minute from one address to a worker; 0: no limit"
     )
     drain_seconds: float = Field(60, ge=0, description="Seconds that live calls get to finish after SIGTERM")
     allow_origin: list[Annotated[str, AfterValidator(exact_origin)]] = Field(
