@@ -103,6 +103,7 @@ class Services:
     async def _clean(self) -> None:
         while await self.store.write(retention.clean, self.limits):  # noqa: ASYNC110
             await asyncio.sleep(0.1)  # lets other workers have SQLite's write lock
+        await self.store.erase_removed()
 
 
 async def _repeat(job: Callable[[], Awaitable[None]], seconds: float) -> None:

@@ -3,6 +3,7 @@
 import asyncio
 import contextlib
 import logging
+import sqlite3
 import time
 import zlib
 from collections.abc import Callable, Iterator
@@ -23,6 +24,7 @@ Args = ParamSpec("Args")
 Result = TypeVar("Result")
 
 SQLITE_FILE = "antiphon.db"
+CHECKPOINT_WAIT_SECONDS = 0.1
 THREADS = 3  # for reading, and on PostgreSQL as many again for writing; each keeps one connection
 
 
@@ -67,6 +69,18 @@ class Store:
 
     async def ping(self) -> None:
         await self.read(lambda db: db.scalar(sa.text("SELECT 1 FROM projects LIMIT 1")))
+
+    async def erase_removed(self) -> None:
+        """Empty SQLite's write-ahead log. Until then, it and the main file keep what was removed."""
+
+        def checkpoint() -> None:
+            # A connection of its own that soon gives up: no one can write while it waits for a reader.
+            connection = sqlite3.connect(self.url.database or "", timeout=CHECKPOINT_WAIT_SECONDS)
+            with contextlib.closing(connection):
+                connection.execute("PRAGMA wal_checkpoint(TRUNCATE)")
+
+        if self.is_sqlite:
+            await asyncio.get_running_loop().run_in_executor(self._writers, checkpoint)
 
     def close(self) -> None:
         self._readers.shutdown(wait=False, cancel_futures=True)
