@@ -11,9 +11,9 @@ from antiphon.control.calls.live_calls import LiveCalls
 from antiphon.control.errors import log_unexpected
 from antiphon.control.metering.usage import Meter
 from antiphon.control.settings import OPENROUTER_MODEL, ApiSettings
-from antiphon.control.standalone.speech_cache import SpeechCache
+from antiphon.control.standalone.speech_cache import CLEAR_ACTION, SpeechCache
 from antiphon.control.standalone.speech_queue import SpeechQueue
-from antiphon.control.store import retention
+from antiphon.control.store import audit, retention
 from antiphon.control.store.database import Store
 from antiphon.control.tenancy.vault import open_vault
 from antiphon.conversation.llm.interface import EmbeddedLlm, LlmClient
@@ -86,6 +86,7 @@ class Services:
             asyncio.create_task(_repeat(self.calls.check, self.limits.access_check_seconds)),
             asyncio.create_task(_repeat(self.usage.flush, USAGE_FLUSH_SECONDS)),
             asyncio.create_task(_repeat(self._clean, self.limits.cleanup_seconds)),
+            asyncio.create_task(_repeat(self.clear_cached_speech, self.limits.cleanup_seconds)),
             asyncio.create_task(
                 _repeat(lambda: asyncio.to_thread(self.speech_cache.sweep), CACHE_SWEEP_SECONDS)
             ),
@@ -99,6 +100,11 @@ class Services:
             await asyncio.gather(*jobs, return_exceptions=True)
             await self.usage.flush()
             self.store.close()
+
+    async def clear_cached_speech(self) -> None:
+        """Carry out on this host the deletions that projects have asked for on any host."""
+        deletions = await self.store.read(audit.latest_by_project, CLEAR_ACTION)
+        await asyncio.to_thread(self.speech_cache.clear, deletions)
 
     async def _clean(self) -> None:
         while await self.store.write(retention.clean, self.limits):  # noqa: ASYNC110

@@ -6,9 +6,11 @@ from starlette.requests import ClientDisconnect
 
 from antiphon.api.rest.inputs import Body, Worker, key
 from antiphon.audio import SPEAK_RATE
+from antiphon.control.shapes import Ok
 from antiphon.control.standalone import speech
 from antiphon.control.standalone.speech import SpeechRequest
 from antiphon.control.tenancy.access import Caller
+from antiphon.control.tenancy.administration import Administration
 from antiphon.tasks import first_of
 
 Result = TypeVar("Result")
@@ -42,6 +44,14 @@ async def create_speech(
         "X-Cache": "hit" if cached else "miss",
     }
     return Response(clip.audio, media_type=MEDIA_TYPES[request.format], headers=headers)
+
+
+@router.delete("/speech/cache")
+async def clear_speech_cache(services: Worker, caller: Annotated[Caller, key("speech:write")]) -> Ok:
+    """Delete the project's cached speech: at once on this host, and at the next clean-up on others."""
+    await Administration.by(caller.actor, services).ask_to_clear_speech_cache(caller.project.id)
+    await services.clear_cached_speech()
+    return Ok()
 
 
 async def while_connected(request: Request, work: Coroutine[Any, Any, Result]) -> Result:

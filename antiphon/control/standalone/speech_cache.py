@@ -11,13 +11,16 @@ import os
 import struct
 import time
 import uuid
+from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
 from antiphon.control.limits import DAY_SECONDS, Limits
+from antiphon.errors import Unavailable
 
 log = logging.getLogger(__name__)
 
+CLEAR_ACTION = "speech_cache.clear"  # in the audit log, from which every host learns of a deletion
 HEADROOM = 0.05  # the share of the cache that a sweep leaves free, and a worker may fill before the next
 _HEADER = struct.Struct("<dQ")  # seconds of audio, and bytes: a file cut short by a power loss is a miss
 
@@ -56,8 +59,28 @@ class SpeechCache:
             partial.replace(path)
         except OSError as error:
             log.warning("Cannot write to the speech cache: %s", error.strerror)
+            with contextlib.suppress(OSError):
+                partial.unlink()
         if self._written > HEADROOM * self._max_bytes:
             self.sweep()
+
+    def clear(self, deletions: Mapping[str, int]) -> None:
+        """Remove each project's clips, unless this host has already carried out that deletion.
+
+        `deletions` gives, by project id, the id of the audit entry that asked for one.
+        """
+        for project_id, entry_id in deletions.items():
+            folder, done = self._folder / project_id, self._folder / f"{project_id}.cleared"
+            try:
+                if done.exists() and done.read_text() == str(entry_id):
+                    continue
+                for path in folder.glob("*"):
+                    path.unlink(missing_ok=True)
+                self._folder.mkdir(0o700, exist_ok=True)
+                done.write_text(str(entry_id))
+            except OSError as error:
+                log.warning("Cannot clear the speech cache: %s", error.strerror)
+                raise Unavailable(f"Cannot clear the speech cache: {error.strerror}.") from None
 
     def sweep(self) -> None:
         """Remove what has expired, then the least recently used until the headroom is free."""

@@ -4,7 +4,7 @@ import time
 from collections.abc import Sequence
 from typing import Any
 
-from sqlalchemy import Connection, Row, insert, select
+from sqlalchemy import Connection, Row, func, insert, select
 
 from antiphon.control.store.tables import audit
 
@@ -30,3 +30,9 @@ def page(db: Connection, project_id: str | None, before: int, size: int) -> Sequ
 
 def of_action(db: Connection, project_id: str, action: str) -> Sequence[Row[Any]]:
     return db.execute(select(audit).where(audit.c.project_id == project_id, audit.c.action == action)).all()
+
+
+def latest_by_project(db: Connection, action: str) -> dict[str, int]:
+    """The id of each project's newest entry with this action."""
+    newest = select(audit.c.project_id, func.max(audit.c.id)).where(audit.c.action == action)
+    return {row[0]: row[1] for row in db.execute(newest.group_by(audit.c.project_id))}

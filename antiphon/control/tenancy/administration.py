@@ -8,6 +8,7 @@ from sqlalchemy import Connection
 
 from antiphon.control.services import Services
 from antiphon.control.settings import ApiSettings
+from antiphon.control.standalone.speech_cache import CLEAR_ACTION
 from antiphon.control.store import audit, keys, projects, sessions, sign_ins
 from antiphon.control.store.database import Store, lock
 from antiphon.control.tenancy import admin_shapes as shapes
@@ -122,6 +123,10 @@ class Administration:
             audit.record(db, project_id, self.actor, "session.end", session=session_id)
 
         await self.store.write(end)
+
+    async def ask_to_clear_speech_cache(self, project_id: str) -> None:
+        """Each host does it in `Services.clear_cached_speech`."""
+        await self.store.write(audit.record, project_id, self.actor, CLEAR_ACTION)
 
     async def new_link(self, project_id: str | None) -> shapes.Link:
         """A sign-in link with a member's rights in the project, or a super admin's if there is none."""

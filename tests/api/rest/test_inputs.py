@@ -16,6 +16,7 @@ ROUTES = {
     "POST /v1/tool-calls/verify": "tools:write",
     "POST /v1/tool-calls/{id}/result": "tools:write",
     "POST /v1/speech": "speech:write",
+    "DELETE /v1/speech/cache": "speech:write",
     "GET /v1/usage": "usage:read",
     "POST /v1/keys": "keys:write",
     "GET /v1/keys": "keys:write",

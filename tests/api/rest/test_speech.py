@@ -45,6 +45,33 @@ async def test_the_cache_is_by_project_and_request(api):
         assert (await speak(api, **fields)).headers["x-cache"] == "miss"
 
 
+@pytest.mark.parametrize("database", ["postgresql"], indirect=True)
+async def test_a_project_deletes_its_own_cached_speech_on_every_host(start_api, tmp_path):
+    here = await start_api()
+    there = await start_api(data_dir=tmp_path / "there", limits={"cleanup_seconds": 0.05})
+    other = await here.new_project()
+    await speak(here, headers=other)
+    await speak(there)
+    for _ in range(2):
+        assert (await speak(here)).headers["x-cache"] == "miss"
+        await here.services.clear_cached_speech()  # a deletion is carried out only once
+        assert (await speak(here)).headers["x-cache"] == "hit"
+        ok(await here.http.delete("/v1/speech/cache"))
+        assert not list(tmp_path.glob("data/speech-cache/default/*"))
+    await until(lambda: not list(tmp_path.glob("there/speech-cache/default/*")))
+    assert (await speak(here, headers=other)).headers["x-cache"] == "hit"
+
+
+def test_a_failed_cache_write_leaves_no_file(tmp_path):
+    cache = SpeechCache(tmp_path, Limits())
+    cache.put("shop", "request", Clip(b"audio", 1))
+    (path,) = tmp_path.glob("shop/*")
+    path.unlink()
+    path.mkdir()  # so that the next write fails at its last step
+    cache.put("shop", "request", Clip(b"audio", 1))
+    assert list(tmp_path.glob("shop/*")) == [path]
+
+
 async def test_what_is_synthesised_counts_toward_usage_and_a_cached_clip_does_not(api):
     first, _ = await speak(api), await speak(api)
     assert ok(await api.http.get("/v1/usage"))[0]["output_seconds"] == pytest.approx(
