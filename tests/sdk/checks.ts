@@ -14,7 +14,7 @@ const refusal =
 
 // Not `as const`: a config whose strings have widened must still type-check.
 const config = { instructions: "Be brief.", tts: { provider: "piper" }, llm: { provider: "openrouter" } };
-assert.deepEqual(await voice.saveAgent("helper", config), { id: "helper", version: 1 });
+assert.deepEqual(await voice.saveAgent("helper", config), { id: "helper", version: 1, latest: 1 });
 assert.equal((await voice.request<{ version: number }>("/v1/agents/helper")).version, 1);
 await assert.rejects(voice.saveAgent("helper", { instructions: "" }), refusal(400, /instructions/));
 await voice.saveAgent("listener", { instructions: "Listen.", language: "en-GB", stt: { keyterms: ["Eliquis"] } });

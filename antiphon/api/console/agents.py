@@ -6,9 +6,9 @@ from fastapi import APIRouter, Depends, Path
 
 from antiphon.api.console.viewers import Member
 from antiphon.api.rest.inputs import Body, Worker
-from antiphon.control.configs.agents import AgentVersion, SavedAgent
+from antiphon.control.configs.agents import AgentVersion, SavedAgent, Version
 from antiphon.control.console import editing
-from antiphon.control.console.editing import AgentEditor, Change, Edit, Version
+from antiphon.control.console.editing import AgentEditor, Change, Edit
 from antiphon.control.shapes import Ok
 
 

@@ -5,13 +5,14 @@ from fastapi import APIRouter
 from antiphon.api.rest.inputs import Body, Worker, key
 from antiphon.control.configs import agents
 from antiphon.control.configs.agent_config import AgentConfig
-from antiphon.control.configs.agents import AgentPage, AgentVersion, SavedAgent, ValidAgent
+from antiphon.control.configs.agents import AgentPage, Published, Restore, SavedAgent, ValidAgent
 from antiphon.control.configs.capabilities import Capabilities, capabilities
 from antiphon.control.tenancy.access import Caller
 
 router = APIRouter(prefix="/v1", tags=["Agents"])
 
 Reader = Annotated[Caller, key("agents:read")]
+Writer = Annotated[Caller, key("agents:write")]
 
 
 @router.get("/capabilities")
@@ -45,8 +46,12 @@ async def get_agent(services: Worker, caller: Reader, id: str) -> SavedAgent:
 
 
 @router.put("/agents/{id}")
-async def publish_agent(
-    services: Worker, caller: Annotated[Caller, key("agents:write")], id: str, config: Body[AgentConfig]
-) -> AgentVersion:
+async def publish_agent(services: Worker, caller: Writer, id: str, config: Body[AgentConfig]) -> Published:
     """Save a new version. An identical earlier version is returned instead, and is not promoted."""
     return await agents.publish(services, caller, id, config)
+
+
+@router.post("/agents/{id}/restore")
+async def restore_agent(services: Worker, caller: Writer, id: str, request: Body[Restore]) -> Published:
+    """Roll back: save a copy of an earlier version as the latest, unless the latest is identical."""
+    return await agents.restore(services, caller, id, request.version)

@@ -10,7 +10,16 @@ from antiphon.control.configs.agent_config import AgentConfig
 from antiphon.control.errors import Forbidden
 from antiphon.control.origins import origin_of
 from antiphon.control.services import Services
-from antiphon.control.shapes import Bound, Moment, Reply, Shape, parse, schema_generator, serialize
+from antiphon.control.shapes import (
+    LARGEST_INTEGER,
+    Bound,
+    Moment,
+    Reply,
+    Shape,
+    parse,
+    schema_generator,
+    serialize,
+)
 from antiphon.control.store import agents
 from antiphon.control.store.projects import Project
 from antiphon.control.tenancy.access import Caller, allowed_models
@@ -20,6 +29,7 @@ from antiphon.errors import InvalidInput
 from antiphon.models import catalog
 
 AgentId = Annotated[str, Field(pattern=r"^[A-Za-z0-9_-]+$"), Bound("agent_id_chars")]
+Version = Annotated[int, Field(ge=1, le=LARGEST_INTEGER)]
 
 # A backend sends the same tools with every session, and checking one takes milliseconds.
 _usable_schemas = LRUCache[str, bool](10_000)
@@ -36,6 +46,14 @@ class AgentCursor(Shape):
 class AgentVersion(Reply):
     id: str
     version: int
+
+
+class Restore(Shape):
+    version: Version
+
+
+class Published(AgentVersion):
+    latest: int = Field(description="The version that a session gets when it names none")
 
 
 class SavedAgent(AgentVersion):
@@ -104,13 +122,20 @@ async def validate(services: Services, caller: Caller, config: AgentConfig) -> V
     return ValidAgent(config=config.to_json())
 
 
-async def publish(services: Services, caller: Caller, agent_id: str, config: AgentConfig) -> AgentVersion:
+async def publish(services: Services, caller: Caller, agent_id: str, config: AgentConfig) -> Published:
     parse(AgentName, {"id": agent_id}, services.limits)
     await check(services, caller.project, config)
-    version = await services.store.write(
+    version, latest = await services.store.write(
         agents.publish, caller.actor, caller.project.id, agent_id, config.to_json()
     )
-    return AgentVersion(id=agent_id, version=version)
+    return Published(id=agent_id, version=version, latest=latest)
+
+
+async def restore(services: Services, caller: Caller, agent_id: str, version: int) -> Published:
+    parse(AgentName, {"id": agent_id}, services.limits)
+    await load(services, caller.project, agent_id, version)  # raises if it can no longer run
+    latest = await services.store.write(agents.restore, caller.actor, caller.project.id, agent_id, version)
+    return Published(id=agent_id, version=latest, latest=latest)
 
 
 async def latest(services: Services, caller: Caller, agent_id: str) -> SavedAgent:

@@ -1,19 +1,16 @@
 """Editing an agent: its draft, publishing, history and restore."""
 
-from typing import Annotated, Any
-
-from pydantic import Field
+from typing import Any
 
 from antiphon.control.configs import agents
 from antiphon.control.configs.agent_config import AgentConfig
+from antiphon.control.configs.agents import Version
 from antiphon.control.configs.capabilities import capabilities
 from antiphon.control.services import Services
-from antiphon.control.shapes import LARGEST_INTEGER, Line, Shape, parse
+from antiphon.control.shapes import Line, Shape, parse
 from antiphon.control.store import agents as versions
 from antiphon.control.store import drafts
 from antiphon.control.tenancy.access import Caller, allowed_models, allowed_origins
-
-Version = Annotated[int, Field(ge=1, le=LARGEST_INTEGER)]
 
 
 class Change(Shape):

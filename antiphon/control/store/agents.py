@@ -14,20 +14,40 @@ from antiphon.control.store.database import lock
 from antiphon.control.store.tables import agents, drafts, sessions
 
 
-def publish(db: Connection, actor: str, project_id: str, agent_id: str, config: dict[str, Any]) -> int:
-    """The version that holds `config`: a new one, unless an earlier one is identical."""
+def publish(
+    db: Connection, actor: str, project_id: str, agent_id: str, config: dict[str, Any]
+) -> tuple[int, int]:
+    """The version that holds `config`, which is new unless an earlier one is identical, and the latest."""
     lock(db, f"agents {project_id}")
     digest = hashlib.sha256(json.dumps(config, sort_keys=True).encode()).hexdigest()
     newest = select(func.max(agents.c.version)).where(
         agents.c.project_id == project_id, agents.c.id == agent_id
     )
+    latest = db.scalar(newest) or 0
     version = db.scalar(newest.where(agents.c.digest == digest))
     if version is None:
-        version = (db.scalar(newest) or 0) + 1
+        version = latest + 1
         row = {"project_id": project_id, "id": agent_id, "version": version, "created_at": time.time()}
         db.execute(insert(agents), row | {"digest": digest, "config": config})
-    audit.record(db, project_id, actor, "agent.publish", agent=agent_id, version=version)
-    return version
+        audit.record(db, project_id, actor, "agent.publish", agent=agent_id, version=version)
+        return version, version
+    audit.record(db, project_id, actor, "agent.unchanged", agent=agent_id, version=version, latest=latest)
+    return version, latest
+
+
+def restore(db: Connection, actor: str, project_id: str, agent_id: str, version: int) -> int:
+    """Copy a version as the new latest, unless the latest is identical. Returns the latest."""
+    lock(db, f"agents {project_id}")
+    old, latest = get(db, project_id, agent_id, version), get(db, project_id, agent_id)
+    if old.digest == latest.digest:
+        audit.record(
+            db, project_id, actor, "agent.unchanged", agent=agent_id, version=version, latest=latest.version
+        )
+        return latest.version
+    new = latest.version + 1
+    db.execute(insert(agents), old._asdict() | {"version": new, "created_at": time.time()})
+    audit.record(db, project_id, actor, "agent.restore", agent=agent_id, version=new, source=version)
+    return new
 
 
 def get(db: Connection, project_id: str, agent_id: str, version: int | None = None) -> Row[Any]:

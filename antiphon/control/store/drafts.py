@@ -78,8 +78,8 @@ def discard(db: Connection, actor: str, agent: AgentKey, revision: str | None) -
 def publish(db: Connection, actor: str, agent: AgentKey, seen: Seen, config: dict[str, Any]) -> int:
     """The version that holds `config`. The draft stays if that is an older one, which is not promoted."""
     _lock_and_check(db, agent, seen)
-    version = agents.publish(db, actor, *agent, config)
-    if version >= (seen.version or 0):
+    version, latest = agents.publish(db, actor, *agent, config)
+    if version == latest:
         _remove(db, agent)
     return version
 
@@ -87,11 +87,8 @@ def publish(db: Connection, actor: str, agent: AgentKey, seen: Seen, config: dic
 def restore(db: Connection, actor: str, agent: AgentKey, seen: Seen, version: int) -> int:
     """Copy a version as the new latest, in place of any draft."""
     _lock_and_check(db, agent, seen)
-    old, new = agents.get(db, *agent, version), (seen.version or 0) + 1
-    db.execute(insert(versions), old._asdict() | {"version": new, "created_at": time.time()})
     _remove(db, agent)
-    audit.record(db, agent.project_id, actor, "agent.restore", agent=agent.id, version=new, source=version)
-    return new
+    return agents.restore(db, actor, *agent, version)
 
 
 def _lock_and_check(db: Connection, agent: AgentKey, seen: Seen) -> None:

@@ -44,7 +44,8 @@ async def test_the_official_client_drives_every_tool_resource_and_prompt(start_a
         assert (await call("list_agents"))["agents"] == []
 
         version = {"id": "orders", "version": 1}
-        assert await call("publish_agent", id="orders", config=example, confirmPublish=True) == version
+        published = await call("publish_agent", id="orders", config=example, confirmPublish=True)
+        assert published == version | {"latest": 1}
         assert await call("get_agent", id="orders") == version | {"config": config}
         assert await call("list_agents") == ok(await api.http.get("/v1/agents"))
         assert (await call("list_agents", after="orders"))["agents"] == []

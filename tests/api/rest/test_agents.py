@@ -80,6 +80,35 @@ async def test_a_config_must_fit_the_server_and_the_project(start_api):
 
 
 @on_both_databases
+async def test_only_restore_rolls_back_and_the_audit_log_says_what_happened(start_api):
+    api = await start_api(**REMOTE)
+    await api.change_project(models=["a/b"])
+    first = CONFIG | {"llm": {"model": "a/b"}}
+
+    def restore(version, **options):
+        return api.http.post("/v1/agents/a/restore", json={"version": version}, **options)
+
+    saved = [ok(await api.http.put("/v1/agents/a", json=config)) for config in (first, CONFIG, first)]
+    saved += [ok(await restore(1)), ok(await restore(1))]
+    assert [(each["version"], each["latest"]) for each in saved] == [(1, 1), (2, 2), (1, 2), (3, 3), (3, 3)]
+    assert ok(await api.http.get("/v1/agents/a"))["config"]["llm"]["model"] == "a/b"
+    assert [
+        (entry["action"], entry["details"]) for entry in ok(await api.admin.get("/v1/admin/audit"))[:4]
+    ] == [
+        ("agent.unchanged", {"agent": "a", "version": 1, "latest": 3}),
+        ("agent.restore", {"agent": "a", "version": 3, "source": 1}),
+        ("agent.unchanged", {"agent": "a", "version": 1, "latest": 2}),
+        ("agent.publish", {"agent": "a", "version": 2}),
+    ]
+
+    for version, status in ((4, 404), (0, 400), (2**40, 400), (None, 400)):
+        refused(await restore(version), status)
+    refused(await restore(1, headers=await api.new_project()), 404)
+    await api.change_project(models=[])
+    assert "allowlist" in refused(await restore(1), 403)
+
+
+@on_both_databases
 async def test_versions_are_reused_pinned_and_private(start_api):
     api = await start_api(**REMOTE)
     first, second = with_tool({"title": "t"}), {"instructions": "Nul \x00, 'quotes' and 🎉."}
@@ -90,7 +119,7 @@ async def test_versions_are_reused_pinned_and_private(start_api):
     async def config_of(ticket):
         return (await sessions.redeem(api.services, ticket["token"], api.origin)).config
 
-    assert await publish(first) == {"id": "help_1-A", "version": 1}
+    assert await publish(first) == {"id": "help_1-A", "version": 1, "latest": 1}
     early = await api.ticket(agent="help_1-A")
     assert (await publish(second))["version"] == 2
     assert (await publish(first | {"llm": {"temperature": 0.3}}))["version"] == 1

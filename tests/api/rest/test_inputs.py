@@ -10,6 +10,7 @@ ROUTES = {
     "POST /v1/agents/validate": "agents:read",
     "GET /v1/capabilities": "agents:read",
     "PUT /v1/agents/{id}": "agents:write",
+    "POST /v1/agents/{id}/restore": "agents:write",
     "GET /v1/agents/{id}": "agents:read",
     "POST /v1/sessions": "sessions:write",
     "DELETE /v1/sessions/{id}": "sessions:write",
