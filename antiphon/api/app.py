@@ -9,6 +9,7 @@ from starlette.exceptions import HTTPException
 from antiphon.api import console, openapi
 from antiphon.api.errors import error_response
 from antiphon.api.mcp import endpoint as mcp
+from antiphon.api.mcp.cors import McpCors
 from antiphon.api.middleware import RequestGuard
 from antiphon.api.protocols.handsfree import routes as handsfree
 from antiphon.api.protocols.openai_audio import routes as openai_audio
@@ -45,6 +46,7 @@ def create_app(services: Services) -> FastAPI:
     for router in ROUTERS:
         app.include_router(router)
     app.add_middleware(RequestGuard, settings=services.settings)
+    app.add_middleware(McpCors)  # outside the guard, so that its refusals get the headers too
     app.openapi = functools.cache(lambda: openapi.describe(ROUTERS, services.settings))  # type: ignore[method-assign]
 
     @app.exception_handler(HTTPException)

@@ -5,6 +5,7 @@ from pathlib import Path
 from fastapi import APIRouter, Response
 from fastapi.responses import PlainTextResponse
 
+from antiphon.api.mcp.texts import integration_guide
 from antiphon.api.rest.inputs import Worker
 from antiphon.api.web import hosted, reference
 from antiphon.api.web.static import add_files
@@ -40,6 +41,11 @@ async def reference_index(services: Worker) -> Response:
 @router.get("/llms-full.txt")
 async def whole_reference(services: Worker) -> Response:
     return PlainTextResponse(reference.everything(services.settings.url))
+
+
+@router.get("/docs/integration-prompt.txt")
+async def integration_prompt(services: Worker) -> Response:
+    return PlainTextResponse(integration_guide(services.settings))
 
 
 @router.get("/docs/{name}")

@@ -97,6 +97,14 @@ def allowed_origins(services: Services, project: Project) -> list[str]:
     )
 
 
+async def any_project_allows(services: Services, origin: str) -> bool:
+    """False while the database is unavailable."""
+    with contextlib.suppress(Unavailable):
+        every = await services.store.read(projects.every)
+        return any(origin in allowed_origins(services, each) for each in every if not each.disabled)
+    return False
+
+
 def allowed_models(services: Services, project: Project) -> list[str]:
     if project.models is None or project.id == projects.DEFAULT_ID:
         return list(dict.fromkeys([services.default_llm, *(project.models or [])]))

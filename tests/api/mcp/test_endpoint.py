@@ -36,6 +36,9 @@ async def test_the_official_client_drives_every_tool_resource_and_prompt(start_a
 
         guide = await call("get_integration_guide")
         assert f"{api.url}/openapi.json" in guide
+        assert (
+            await api.http.get("/docs/integration-prompt.txt", headers={"Authorization": ""})
+        ).text == guide
         example = json.loads(guide.split("```json")[1].split("```")[0])
         config = (await call("validate_agent", config=example))["config"]
         for arguments in ({}, {"confirmPublish": False}, {"confirmPublish": 1}):
@@ -104,3 +107,25 @@ async def test_a_key_sees_and_does_only_what_its_scopes_allow(api):
         refused(await api.http.request(method, "/mcp"), 405)
     ok(await api.http.delete(f"/v1/keys/{key['id']}"))
     refused(await post(), 401)
+
+
+async def test_only_allowed_origins_get_cors_headers(api):
+    shop = "https://shop.example"
+    theirs = await api.new_project(origins=[shop])
+
+    def preflight(origin, path="/mcp"):
+        asked = {"Access-Control-Request-Method": "POST", "Access-Control-Request-Headers": "authorization"}
+        return api.http.options(path, headers={"Authorization": "", "Origin": origin} | asked)
+
+    allowed = await preflight(shop)
+    assert (allowed.status_code, allowed.headers["access-control-allow-origin"]) == (200, shop)
+    assert allowed.headers["access-control-allow-headers"] == "authorization"
+    for key, status in ((theirs, 200), (bearer(API_KEY), 403), (bearer("wrong"), 401)):
+        message = {"jsonrpc": "2.0", "id": 1, "method": "tools/list"}
+        reply = await api.http.post("/mcp", json=message, headers=key | {"Origin": shop})
+        assert (reply.status_code, reply.headers["access-control-allow-origin"]) == (status, shop)
+
+    refusals = [await preflight("https://elsewhere.example"), await preflight(shop, "/v1/sessions")]
+    await api.change_project("other", disabled=True)
+    for refusal in (*refusals, await preflight(shop)):
+        assert "access-control-allow-origin" not in refusal.headers
