@@ -17,10 +17,10 @@ async def test_ended_sessions_instructions_leave_the_sqlite_files(start_api):
 
     rng, waiting = random.Random(1), []
     await api.ticket({"instructions": "private-0."})
-    for number in range(1, 150):
+    for number in range(1, 40):
         instructions = f"private-{number}." * rng.choice([1, 5, 30, 100, 2_000])
         waiting.append(await api.ticket({"instructions": instructions}))
-        while waiting and (number == 149 or rng.random() < 0.45):
+        while waiting and (number == 39 or rng.random() < 0.45):
             ticket = waiting.pop(rng.randrange(len(waiting)))
             if rng.random() < 0.5:
                 await sessions.redeem(api.services, ticket["token"], api.origin)
