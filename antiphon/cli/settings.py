@@ -120,9 +120,7 @@ def read(args: argparse.Namespace) -> Settings:
     flags = {name: value for name, value in flags.items() if value is not None}
     flags["limits"] = dict(limit.partition("=")[::2] for limit in getattr(args, "limit", None) or ())
     config = getattr(args, "config", None) or os.environ.get("ANTIPHON_CONFIG")
-    fallbacks = {"llm_api_key": key} if (key := os.environ.get("OPENROUTER_API_KEY")) else {}
     layers: tuple[dict[str, Any], ...] = (
-        fallbacks,
         _read_file(Path(config)) if config else {},
         EnvSettingsSource(_Sources)(),
         flags,
@@ -130,7 +128,11 @@ def read(args: argparse.Namespace) -> Settings:
     merged = {name: value for layer in layers for name, value in layer.items()}
     merged["limits"] = {name: value for layer in layers for name, value in layer.get("limits", {}).items()}
     try:
-        return Settings.model_validate(merged, extra="forbid")
+        settings = Settings.model_validate(merged, extra="forbid")
+        # That variable is often set for other programs, so no other server may be sent it.
+        if settings.llm_is_openrouter and (key := os.environ.get("OPENROUTER_API_KEY")):
+            return Settings.model_validate({"llm_api_key": key} | merged)
+        return settings
     except ValidationError as error:
         problems = (
             f"{'.'.join(map(str, each['loc'])) or 'settings'}: {each['msg']}" for each in error.errors()

@@ -122,6 +122,11 @@ class ApiSettings(BaseModel):
         return origin_of(self.url)
 
     @property
+    def llm_is_openrouter(self) -> bool:
+        """Whether requests to a remote LLM would go there."""
+        return origin_of(self.llm_base_url or OPENROUTER_URL) == origin_of(OPENROUTER_URL)
+
+    @property
     def has_remote_llm(self) -> bool:
         """Without one, the engine must load an embedded model."""
         return bool(self.llm_base_url or self.llm_api_key)
