@@ -66,6 +66,7 @@ class ScriptedLlm:
         tokens_per_second: float | None = None,
     ) -> None:
         self.base_url = ""
+        self.models = ["scripted"]  # that /models lists
         self.answer = answer  # takes the request's body
         self.requests: deque[dict[str, Any]] = deque(maxlen=100)  # the latest bodies
         self.authorization: str | None = None  # the latest request's
@@ -85,6 +86,7 @@ class ScriptedLlm:
     async def serve(self, port: int = 0) -> AsyncIterator["ScriptedLlm"]:
         app = web.Application(client_max_size=2**24)
         app.router.add_post("/v1/chat/completions", self._complete)
+        app.router.add_get("/v1/models", self._list_models)
         runner = web.AppRunner(app, access_log=None, handler_cancellation=True, shutdown_timeout=0.1)
         await runner.setup()
         try:
@@ -93,6 +95,9 @@ class ScriptedLlm:
             yield self
         finally:
             await runner.cleanup()
+
+    async def _list_models(self, request: web.Request) -> web.Response:
+        return web.json_response({"object": "list", "data": [{"id": model} for model in self.models]})
 
     async def _complete(self, request: web.Request) -> web.StreamResponse:
         body = msgspec.json.decode(await request.read())

@@ -158,7 +158,8 @@ def _read_file(path: Path) -> dict[str, Any]:
 
 
 def _snake_case(table: dict[str, Any]) -> dict[str, Any]:
-    return {k.replace("-", "_"): _snake_case(v) if isinstance(v, dict) else v for k, v in table.items()}
+    """Of other tables than the limits, the keys are not settings, and stay as written."""
+    return {k.replace("-", "_"): _snake_case(v) if k == "limits" else v for k, v in table.items()}
 
 
 def _is_list(annotation: object) -> bool:

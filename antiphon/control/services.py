@@ -17,7 +17,7 @@ from antiphon.control.store import audit, retention
 from antiphon.control.store.database import Store
 from antiphon.control.tenancy.vault import open_vault
 from antiphon.conversation.llm.interface import EmbeddedLlm, LlmClient
-from antiphon.conversation.llm.remote import RemoteLlm, connection_pool
+from antiphon.conversation.llm.remote import RemoteLlm, ServerFacts, connection_pool
 from antiphon.conversation.tools.outbound import guarded_pool
 from antiphon.engine.ipc.client import EngineClient
 from antiphon.errors import Unavailable
@@ -40,6 +40,7 @@ class Services:
         self.speech_queue = SpeechQueue(self.limits)
         self.upload_queue = SpeechQueue(self.limits)  # apart, so that long files hold up no speech
         self.speech_cache = SpeechCache(settings.data_dir / "speech-cache", self.limits)
+        self.llm_facts = ServerFacts()
         self.draining = False
 
     @functools.cached_property

@@ -1,12 +1,14 @@
 """What an operator can set on the API side."""
 
+import json
 from pathlib import Path
-from typing import Annotated, Self
+from typing import Annotated, Any, Self
 
 import platformdirs
 from pydantic import (
     AfterValidator,
     BaseModel,
+    BeforeValidator,
     ConfigDict,
     Field,
     FilePath,
@@ -35,6 +37,16 @@ def _trimmed(secret: SecretStr) -> SecretStr | None:
     """Secrets read from files end in a newline, and unset template variables are empty."""
     value = secret.get_secret_value().strip()
     return SecretStr(value) if value else None
+
+
+def _extra_body(value: object) -> object:
+    """A flag or variable holds JSON, and a file holds that or a table."""
+    fields = json.loads(value) if isinstance(value, str) else value
+    if isinstance(fields, dict) and (
+        taken := fields.keys() & {"model", "messages", "stream", "tools", "tool_choice"}
+    ):
+        raise ValueError(f"cannot set {', '.join(sorted(taken))}")
+    return fields
 
 
 BaseUrl = Annotated[str, AfterValidator(_base_url)]
@@ -78,7 +90,10 @@ class ApiSettings(BaseModel):
         None, description="OpenAI-compatible API to get replies from (default with a key: OpenRouter)"
     )
     llm_model: str | None = Field(
-        None, description=f"Default LLM (default: {OPENROUTER_MODEL}, or the embedded model)"
+        None, description=f"Default LLM (default: {OPENROUTER_MODEL} on OpenRouter, else the only one served)"
+    )
+    llm_extra_body: Annotated[dict[str, Any], BeforeValidator(_extra_body)] = Field(
+        {}, description="JSON object of fields to add to every LLM request, such as reasoning_effort"
     )
     llm_api_key: Secret | None = Field(None, description="The operator's credential for the LLM")
     api_key: Secret | None = Field(

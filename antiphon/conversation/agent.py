@@ -1,12 +1,27 @@
 """What answers a call: instructions, models, tools and guards."""
 
+import functools
+import re
+import unicodedata
 from collections.abc import Sequence
 from dataclasses import dataclass
+from datetime import UTC, tzinfo
 
 from antiphon.conversation.llm.interface import LlmClient
 from antiphon.conversation.tools.interface import Tool
 from antiphon.engine.transcripts import DEFAULT_OPTIONS, SttOptions
 from antiphon.models.catalog import Voice
+from antiphon.models.text.words import WordReader
+
+_APOSTROPHES = re.compile(r"(?<=\w)[‘’‛ʼ`´′](?=\w)")
+_SILENT_GAPS = re.compile(r"[\s\"“”()\[\]|‐‑–—-]+")
+
+
+def _as_spoken(text: str) -> str:
+    """Without the differences that a listener cannot hear: markup, case, typography and spacing."""
+    words = WordReader().read(_APOSTROPHES.sub("'", text), final=True)
+    plain = unicodedata.normalize("NFKC", " ".join(word.text for word in words))
+    return _SILENT_GAPS.sub(" ", plain).casefold().strip()
 
 
 @dataclass(frozen=True)
@@ -18,14 +33,27 @@ class Guard:
     retry_instruction: str
 
     def matches(self, text: str) -> bool:
-        folded = text.casefold()
-        return any(phrase.casefold() in folded for phrase in self.phrases)
+        folded, spoken = text.casefold(), f" {_as_spoken(text)} "
+        return any(phrase.casefold() in folded for phrase in self.phrases) or any(
+            phrase in spoken for phrase in self._spoken_phrases
+        )
+
+    @functools.cached_property
+    def _spoken_phrases(self) -> list[str]:
+        # A space at a phrase's edge keeps it from matching inside a word, so it stays.
+        return [
+            " " * phrase[0].isspace() + spoken + " " * phrase[-1].isspace()
+            for phrase in self.phrases
+            if (spoken := _as_spoken(phrase))
+        ]
 
 
 @dataclass(frozen=True, kw_only=True)
 class Agent:
     instructions: str
     llm: LlmClient
+    fallback_llms: Sequence[LlmClient] = ()  # tried in order when `llm` fails
+    time_zone: tzinfo = UTC
     stt_model: str
     stt_options: SttOptions = DEFAULT_OPTIONS
     voice: Voice

@@ -8,6 +8,7 @@ from typing import Any
 
 from antiphon.conversation.agent import Agent
 from antiphon.conversation.llm.history import History
+from antiphon.conversation.tools.running import RunningCalls
 from antiphon.conversation.turn import Emit, Environment, Turn
 
 _RECENT_TURNS = 4  # a client's report of what it played can come after the next turn has begun
@@ -25,6 +26,7 @@ class Conversation:
         self.context: Mapping[str, Any] = {}  # for turns that bring none of their own
         self.turn: Turn | None = None  # the latest, until it is interrupted
         self._recent: deque[Turn] = deque(maxlen=_RECENT_TURNS)
+        self._running = RunningCalls()
         self._emit = emit
 
     @property
@@ -53,7 +55,7 @@ class Conversation:
         """A reply that is still being sent is interrupted. One that was sent whole is remembered whole."""
         if self.turn and not self.turn.ended:
             self.interrupt()
-        self.turn = Turn(turn_id, agent, self.history, self.env, self._emit)
+        self.turn = Turn(turn_id, agent, self.history, self._running, self.env, self._emit)
         self._recent.append(self.turn)
         return self.turn
 

@@ -17,6 +17,7 @@ class Metrics(Struct):
     output_seconds: float = 0.0
     llm_requests: int = 0
     tool_calls: int = 0
+    truncated: int | None = None  # 1 if the LLM was stopped before the reply's end
 
     def rounded(self) -> dict[str, float]:
         """As clients are shown them, without the steps that were not reached."""
@@ -60,6 +61,8 @@ class ToolStarted(Event):
 
 
 class ToolFinished(Event):
+    """For a webhook or MCP call, it can come after its turn has ended."""
+
     request: ToolRequest
     result: Any
     success: bool

@@ -72,7 +72,8 @@ class HandsFree:
             self.settle()  # what has been done cannot be forgotten
         if isinstance(event, events.Audio):
             self._input.echo.play(memoryview(self._played.convert(event.data)), self._input.end)
-        elif self._held is not None:
+        # An earlier turn's tool may finish now, and its result must not be retracted with this reply.
+        elif self._held is not None and not isinstance(event, events.ToolFinished):
             self._held.append(event)
             return
         self._emit(event)

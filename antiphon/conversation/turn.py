@@ -15,14 +15,15 @@ from antiphon.conversation.llm import rounds
 from antiphon.conversation.llm.history import Exchange, History
 from antiphon.conversation.llm.prompt import Prompter
 from antiphon.conversation.playback import Playback
+from antiphon.conversation.reply import Reply
 from antiphon.conversation.timer import Clock, Timer
 from antiphon.conversation.tools.runner import ToolRunner
+from antiphon.conversation.tools.running import RunningCalls
 from antiphon.conversation.transport import SPEAK_FORMAT, Converter, Transport
 from antiphon.engine.ipc.client import EngineClient, Listening
 from antiphon.engine.transcripts import text_of
-from antiphon.errors import AntiphonError, place_of
+from antiphon.errors import AntiphonError, Unavailable, place_of
 from antiphon.models.text.keyterms import with_keyterms
-from antiphon.models.text.narration import Narration
 from antiphon.tasks import BackgroundTasks
 
 log = logging.getLogger(__name__)
@@ -40,17 +41,26 @@ class Environment:
 
 
 class Turn:
-    def __init__(self, turn_id: str, agent: Agent, history: History, env: Environment, emit: Emit) -> None:
+    def __init__(
+        self,
+        turn_id: str,
+        agent: Agent,
+        history: History,
+        running: RunningCalls,
+        env: Environment,
+        emit: Emit,
+    ) -> None:
         self.id = turn_id
         self.ended = False
         self.exchange: Exchange | None = None  # once the caller's words are known
         self.metrics = events.Metrics()
         self.playback = Playback()
         self._agent, self._history, self._env, self._on_event = agent, history, env, emit
+        self._running = running
         self._context: Mapping[str, Any] = {}
         self._tasks = BackgroundTasks(self._report)
         self._listening: Listening | None = None
-        self._narration: Narration | None = None
+        self._narration: Reply | None = None
         self._bytes_heard = 0
         self._submitted_at: float | None = None
         self._tools_may_run: asyncio.Event | None = None
@@ -117,22 +127,21 @@ class Turn:
         return self.exchange
 
     async def _reply(self, exchange: Exchange) -> None:
-        self._narration = narration = Narration(self._env.engine, self._agent.voice, live=True)
-        self._tasks.start(self._send_audio(narration))
-
         def say(text: str) -> None:
             if self.metrics.first_text_ms is None:
                 self.metrics.first_text_ms = self._elapsed_ms()
             self._emit(events.Text(self.id, text))
-            narration.write(text)
 
-        tools = ToolRunner(self._agent.tools, self.id, self._emit, self._tools_may_run)
+        self._narration = narration = Reply(self._env.engine, self._agent.voice, say)
+        self._tasks.start(self._send_audio(narration))
+        tools = ToolRunner(self._agent.tools, self.id, self._emit, self._tools_may_run, self._running)
         prompter = Prompter(self._agent, self._history, self._context, self.metrics)
-        await rounds.answer(prompter, exchange, tools, say, functools.partial(narration.flush, restart=True))
+        await rounds.answer(prompter, exchange, tools, narration)
+        tools.forget_reported()
         self._text_complete = True
         narration.finish()
 
-    async def _send_audio(self, narration: Narration) -> None:
+    async def _send_audio(self, narration: Reply) -> None:
         converter = Converter(SPEAK_FORMAT, self._env.transport.output)
         async for audio in narration:
             self.playback.add_audio(audio.piece, audio.pcm, self._env.clock())
@@ -141,6 +150,13 @@ class Turn:
                 self.metrics.first_audio_ms = self._elapsed_ms()
             self._send_frames(converter.convert(audio.pcm))
         self._send_frames(converter.convert(b"", last=True))
+        if narration.cut_by:
+            message = f"The reply was cut off by {narration.cut_by}."
+            if not self.playback.seconds:
+                raise Unavailable(message)
+            log.warning(message)
+            self.metrics.truncated = 1
+            self.keep_heard(math.inf)
         self._end(events.Done)
 
     def _send_frames(self, data: bytes) -> None:
@@ -184,7 +200,7 @@ class Turn:
         self._on_event(ending(self.id, self.metrics))
 
     def _emit(self, event: events.Event) -> None:
-        if not self.ended:
+        if not self.ended or isinstance(event, events.ToolFinished):  # a tool can outlast its turn
             self.metrics.tool_calls += isinstance(event, events.ToolStarted)
             self._on_event(event)
 

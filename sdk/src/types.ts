@@ -8,6 +8,8 @@ export interface ToolDefinition {
   execution?: { type: Suggested<"client" | "webhook">; url?: string };
   readOnly?: boolean;
   finishOnSuccess?: boolean;
+  /** Said when the tool has run for a second, such as "Let me check." */
+  filler?: string;
 }
 
 export interface AnswerGuard {
@@ -21,10 +23,19 @@ export interface AgentConfig {
   knowledge?: string;
   /** What callers speak, as a BCP 47 tag such as `en-GB`. The default is the voice's language. */
   language?: string;
+  /** An IANA name such as `Europe/London`, in which the LLM is told today's date. The default is UTC. */
+  timeZone?: string;
   /** `keyterms` are names and jargon for the recogniser to favour. */
   stt?: { provider?: Suggested<SttProvider>; model?: Suggested<SttModel>; keyterms?: readonly string[] };
   tts?: TtsOptions;
-  llm?: { provider?: Suggested<"openrouter">; model?: string; temperature?: number; maxTokens?: number };
+  llm?: {
+    provider?: Suggested<"openrouter">;
+    model?: string;
+    /** Up to three, tried in order when `model` fails. */
+    fallbackModels?: readonly string[];
+    temperature?: number;
+    maxTokens?: number;
+  };
   session?: {
     maxSeconds?: number;
     maxUtteranceSeconds?: number;

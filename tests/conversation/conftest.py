@@ -73,7 +73,9 @@ async def call(engine, llm):
         caller.call.close()
         caller.delivering.cancel()
         of_turns = [
-            e for e in caller.observed if not isinstance(e, events.SpeechCommitted | events.Interrupted)
+            e
+            for e in caller.observed
+            if not isinstance(e, events.SpeechCommitted | events.Interrupted | events.ToolFinished)
         ]
         for turn in {event.turn for event in of_turns}:
             endings = [isinstance(event, events.TurnEnded) for event in of_turns if event.turn == turn]

@@ -1,6 +1,7 @@
 """What tests of calls share: speech to send, tools that keep their requests, and a client."""
 
 import dataclasses
+import itertools
 import json
 import uuid
 
@@ -16,6 +17,12 @@ from tests.support import until
 
 VOICE = catalog.choose_voice(["piper/ljspeech-medium"])
 PATIENCE = 60  # seconds: a failure, on however loaded a machine
+MAY_FOLLOW = {
+    "system": {"user"},
+    "user": {"assistant"},
+    "assistant": {"user", "tool"},
+    "tool": {"tool", "assistant"},
+}
 
 
 async def spoken(engine, text, rate=LISTEN_RATE):
@@ -26,8 +33,10 @@ async def spoken(engine, text, rate=LISTEN_RATE):
 
 
 def tool_results(request):
-    """By call ID, checking that each call in an LLM request is followed by exactly one result."""
+    """By call ID, checking that an LLM request's roles alternate and that each call has one result."""
     results, waiting = {}, []
+    for before, after in itertools.pairwise(message["role"] for message in request["messages"]):
+        assert after in MAY_FOLLOW[before], (before, after)
     for message in request["messages"]:
         if message["role"] == "tool":
             assert message["tool_call_id"] == waiting.pop(0)
@@ -106,8 +115,10 @@ class Caller:
         return await self.next(ending)
 
     async def history(self):
-        """The messages that the next turn is given, without the system message and its own."""
+        """The messages that the next turn is given, without the system message and its own words."""
         self._llm.script("...")
         await self.ask("Next.")
         tool_results(self._llm.requests[-1])
-        return self._llm.requests[-1]["messages"][1:-1]
+        *earlier, last = self._llm.requests[-1]["messages"][1:]
+        unanswered = last["content"].removesuffix("Next.").strip()  # it shares the next turn's message
+        return [*earlier, {"role": "user", "content": unanswered}] if unanswered else earlier

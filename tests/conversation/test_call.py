@@ -215,7 +215,7 @@ async def test_a_clients_result_reaches_the_history_though_a_cancel_follows_it(c
     request = (await caller.next(events.ToolStarted)).request
     answers = [commands.ToolResult(each, {"for": each}) for each in ("unknown", request.id)]
     await caller.send(*answers, commands.ToolResult(request.id, "again"), commands.Cancel())
-    assert request.id in (await caller.history())[-1]["content"]
+    assert request.id in (await caller.history())[-2]["content"]
 
 
 @pytest.mark.parametrize("seed", range(4))

@@ -21,12 +21,12 @@ async def test_a_spoken_turn(call, engine, llm):
     heard = caller.of(events.Transcript)[-1]
     assert heard.final and "weather" in heard.text
     assert caller.text == "It is sunny."
-    system, context, utterance = llm.requests[0]["messages"]
+    system, user = llm.requests[0]["messages"]
     assert system["content"].startswith("Be brief.") and system["content"].endswith("Rain is rare.")
-    assert (
-        context["role"] == "user" and "untrusted" in context["content"] and "/forecast" in context["content"]
-    )
-    assert utterance == {"role": "user", "content": heard.text}
+    context, _, words = user["content"].rpartition("\n\n")
+    assert user["role"] == "user" and "untrusted" in context and "/forecast" in context
+    assert words == heard.text
+    utterance = {"role": "user", "content": words}
     frames = [len(audio.data) for audio in caller.of(events.Audio)]
     assert max(frames) == 12_000
     assert metrics.output_seconds == pytest.approx(sum(frames) / 48_000)
@@ -54,7 +54,7 @@ async def test_a_recording_may_fill_its_limit_but_not_pass_it(call):
     assert "maxUtteranceSeconds" in (await caller.next(events.Failed)).message
 
 
-@pytest.mark.parametrize("reply", ["🎉", "...", ""])
+@pytest.mark.parametrize("reply", ["🎉", "..."])
 async def test_a_reply_with_nothing_to_say_ends_normally(call, llm, reply):
     llm.script(reply)
     caller = call()

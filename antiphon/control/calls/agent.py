@@ -4,6 +4,8 @@ import asyncio
 import contextlib
 import dataclasses
 from collections.abc import Sequence
+from datetime import UTC
+from zoneinfo import ZoneInfo
 
 from antiphon.control.calls.playground import with_mock
 from antiphon.control.calls.sessions import Session
@@ -23,6 +25,8 @@ def build(session: Session) -> Agent:
         instructions=config.instructions,
         knowledge=config.knowledge or "",
         llm=session.llm,
+        fallback_llms=session.fallback_llms,
+        time_zone=ZoneInfo(config.time_zone) if config.time_zone else UTC,
         stt_model=config.stt.id,
         stt_options=config.stt_options,
         voice=config.tts.choice,
@@ -78,4 +82,5 @@ def _tool(config: ToolConfig, run: RunTool) -> Tool:
         run=run,
         read_only=config.read_only,
         finish_on_success=config.finish_on_success,
+        filler=config.filler,
     )

@@ -14,7 +14,7 @@ from antiphon.control.configs import agents
 from antiphon.control.configs.agent_config import AgentConfig, LlmConfig
 from antiphon.control.errors import Forbidden, Unauthorized
 from antiphon.control.services import Services
-from antiphon.control.settings import OPENROUTER_URL
+from antiphon.control.settings import OPENROUTER_MODEL, OPENROUTER_URL
 from antiphon.control.shapes import LARGEST_INTEGER, Bound, Line, Reply, Shape
 from antiphon.control.store import projects, sessions
 from antiphon.control.store.projects import Project
@@ -90,6 +90,7 @@ class Session:
     webhook_secret: str  # empty unless the agent calls a webhook or an MCP server
     playground: PlaygroundOptions | None = None
     link: PublicLink | None = None  # that an anonymous visitor came through
+    fallback_llms: tuple[LlmClient, ...] = ()
 
 
 async def create(
@@ -186,11 +187,13 @@ def build(
 ) -> Session:
     """Join a resolved config with the project's secrets."""
     secret = services.vault.open_stored(WEBHOOK_SECRET, project.webhook_secret) if config.urls() else ""
-    return Session(session_id, project.id, subject, config, _llm(services, project, config.llm), secret)
+    models = (config.llm.model, *(config.llm.fallback_models or ()))
+    llm, *fallbacks = (_llm(services, project, config.llm, model) for model in models)
+    return Session(session_id, project.id, subject, config, llm, secret, fallback_llms=tuple(fallbacks))
 
 
-def _llm(services: Services, project: Project, config: LlmConfig) -> LlmClient:
-    settings, model = services.settings, config.model
+def _llm(services: Services, project: Project, config: LlmConfig, model: str) -> LlmClient:
+    settings = services.settings
     sampling = Sampling(model, config.temperature, config.max_tokens)
     if services.llm_client(model) is EmbeddedLlm:
         return EmbeddedLlm(services.engine, sampling)
@@ -203,4 +206,14 @@ def _llm(services: Services, project: Project, config: LlmConfig) -> LlmClient:
             f"llm.model: {model!r} needs an OpenRouter credential, on the project or the server."
         )
     url = settings.llm_base_url or OPENROUTER_URL
-    return RemoteLlm(services.llm_pool, url, key or None, sampling, services.limits.llm_stall_seconds)
+    return RemoteLlm(
+        services.llm_pool,
+        url,
+        key or None,
+        sampling,
+        services.limits.llm_stall_seconds,
+        extra_body=settings.llm_extra_body,
+        # The built-in default is one of OpenRouter's models, which another server is unlikely to have.
+        use_served_model=model == OPENROUTER_MODEL and not (settings.llm_model or settings.llm_is_openrouter),
+        facts=services.llm_facts,
+    )

@@ -1,6 +1,8 @@
 """The shape of an agent: its instructions, models, tools and guards."""
 
+import functools
 import re
+import zoneinfo
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, Field, field_validator, model_validator
@@ -26,6 +28,16 @@ def _language_tag(tag: str) -> str:
 
 
 LanguageTag = Annotated[str, AfterValidator(_language_tag)]
+MAX_FALLBACK_MODELS = 3
+MAX_FILLER_CHARS = 200
+
+_time_zones = functools.cache(zoneinfo.available_timezones)
+
+
+def _time_zone(name: str) -> str:
+    if name not in _time_zones():
+        raise ValueError("must be an IANA time zone, such as Europe/London")
+    return name
 
 
 class Stt(Shape):
@@ -63,6 +75,10 @@ class LlmConfig(ShapeWithDefaults):
     max_tokens: Annotated[int, Bound("max_tokens", "min_tokens", "default_tokens")] = Field(
         default_factory=int
     )
+    fallback_models: (
+        Annotated[list[Annotated[Line, Bound("llm_model_chars")]], Field(max_length=MAX_FALLBACK_MODELS)]
+        | None
+    ) = Field(None, description="Tried in order when the model fails")
 
 
 class SessionLimits(ShapeWithDefaults):
@@ -119,6 +135,9 @@ class ToolConfig(Shape):
     execution: Execution = Execution(type="client")
     read_only: bool = False
     finish_on_success: bool = False
+    filler: Annotated[Line, Field(max_length=MAX_FILLER_CHARS)] | None = Field(
+        None, description="Said while the tool is slow"
+    )
 
 
 class AnswerGuard(Shape):
@@ -144,6 +163,9 @@ class AgentConfig(Shape):
     instructions: Annotated[str, Field(min_length=1), Bound("instructions_chars")]
     knowledge: Annotated[str, Bound("knowledge_chars")] | None = None
     language: LanguageTag | None = Field(None, description="BCP 47, such as en-GB. By default the voice's")
+    time_zone: Annotated[str, AfterValidator(_time_zone)] | None = Field(
+        None, description="IANA, such as Europe/London. By default UTC"
+    )
     stt: Stt = _omitted()
     tts: Tts = _omitted()
     llm: LlmConfig = _omitted()

@@ -2,7 +2,7 @@
 
 import itertools
 import json
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any, TypeAlias
 
@@ -10,10 +10,25 @@ Message: TypeAlias = dict[str, Any]  # in the Chat Completions format
 
 MAX_EXCHANGES = 40
 MAX_CHARACTERS = 80_000
+NO_REPLY = "..."  # stands for a reply that was never heard. A model that copies it says nothing aloud
 
 
 def compact(value: Any) -> str:
     return json.dumps(value, ensure_ascii=False, separators=(",", ":"))
+
+
+def alternating(messages: Iterable[Message]) -> list[Message]:
+    """With the user and the assistant taking turns, as Gemma's and Mistral's templates demand."""
+    result: list[Message] = []
+    for message in messages:
+        roles = (result[-1]["role"] if result else None, message["role"])
+        if roles == ("tool", "user"):
+            result.append({"role": "assistant", "content": NO_REPLY})
+        elif roles in (("user", "user"), ("assistant", "assistant")):
+            parts = (result.pop()["content"], message["content"])
+            message = message | {"content": "\n\n".join(filter(None, parts))}
+        result.append(message)
+    return result
 
 
 class Outcome:
@@ -55,19 +70,18 @@ class Round:
 
     text: str = ""
     calls: list[ToolCall] = field(default_factory=list)
-    reasoning: list[Any] = field(default_factory=list)
+    reasoning: dict[str, Any] = field(default_factory=dict)  # fields of its message
 
     def messages(self, characters: int | None) -> list[Message]:
         text = self.text[:characters].strip()
         if not self.calls:
-            return [{"role": "assistant", "content": text}] if text else []
+            return [{"role": "assistant", "content": text, **self.reasoning}] if text else []
         message = {
             "role": "assistant",
             "content": text or None,
             "tool_calls": [c.request() for c in self.calls],
+            **self.reasoning,
         }
-        if self.reasoning:
-            message["reasoning_details"] = self.reasoning
         return [message, *(call.response() for call in self.calls)]
 
 

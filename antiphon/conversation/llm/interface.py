@@ -14,6 +14,14 @@ class PromptTooLong(Unavailable):
     """Raised before any text. A shorter prompt may succeed."""
 
 
+class TransientFailure(Unavailable):
+    """The same request may succeed, after `retry_after` seconds if the server asked for a wait."""
+
+    def __init__(self, message: str, retry_after: float = 0) -> None:
+        super().__init__(message)
+        self.retry_after = retry_after
+
+
 @dataclass(frozen=True)
 class Sampling:
     model: str
@@ -26,14 +34,14 @@ class Completion:
     """What an answer holds besides its text."""
 
     calls: list[ToolCall] = field(default_factory=list)
-    reasoning: list[Any] = field(default_factory=list)
+    reasoning: dict[str, Any] = field(default_factory=dict)  # fields that the model wants back in its message
 
 
 class TextSink(Protocol):
     def write(self, delta: str) -> None: ...
 
-    def close(self) -> None:
-        """The text is whole, though the answer may have more to come."""
+    def close(self, cut_by: str | None = None) -> None:
+        """The text has ended, though the answer may have more to come. `cut_by` names what cut it short."""
 
 
 class LlmClient(Protocol):

@@ -1,9 +1,10 @@
 """Streams answers from OpenRouter or any other server of the Chat Completions API."""
 
 import asyncio
+import logging
 import re
-import uuid
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, ClassVar
 
@@ -11,15 +12,26 @@ import aiohttp
 import msgspec
 from msgspec import Struct
 
-from antiphon.conversation.llm.history import Message, ToolCall
-from antiphon.conversation.llm.interface import Completion, PromptTooLong, Sampling, TextSink
+from antiphon.conversation.llm.answer import Answer
+from antiphon.conversation.llm.history import Message
+from antiphon.conversation.llm.interface import (
+    Completion,
+    PromptTooLong,
+    Sampling,
+    TextSink,
+    TransientFailure,
+)
 from antiphon.conversation.tools.interface import Tool
 from antiphon.errors import Unavailable
+
+log = logging.getLogger(__name__)
 
 # After the finish, the rest is read for late tool calls and so that the connection can be reused.
 TAIL_SECONDS = 1.0
 # Servers agree on no code for this refusal, so their words are read.
 _TOO_LONG = re.compile(rb"context[ _](length|size|window)|too long|number of tokens", re.IGNORECASE)
+# How OpenAI's reasoning models refuse a field. Their names follow no rule, so the refusal is waited for.
+_UNSUPPORTED = re.compile(rb"Unsupported (?:parameter|value): '(max_tokens|temperature)'")
 _HINTS = {
     400: "Check the model ID, and that the model accepts the agent's tools and settings.",
     401: "Check the LLM key.",
@@ -30,100 +42,20 @@ _HINTS = {
 }
 
 
-class _Function(Struct):
-    name: str | None = None
-    arguments: str | None = None
+class _Model(Struct):
+    id: str
 
 
-class _CallDelta(Struct):
-    index: int | None = None
-    id: str | None = None
-    function: _Function | None = None
-    extra_content: Any = None
+class _ModelList(Struct):
+    data: list[_Model]
 
 
-class _Delta(Struct):
-    content: str | None = None
-    tool_calls: list[_CallDelta] | None = None
-    reasoning: str | None = None
-    reasoning_content: str | None = None
-    reasoning_details: list[Any] | None = None
+@dataclass
+class ServerFacts:
+    """What requests have shown about the LLM server. A worker's calls share it, so each is found out once."""
 
-
-class _Choice(Struct):
-    delta: _Delta | None = None
-    finish_reason: str | None = None
-    error: Any = None
-
-
-class _Chunk(Struct):
-    choices: list[_Choice] | None = None
-    error: Any = None
-
-
-_decode_chunk = msgspec.json.Decoder(_Chunk).decode
-
-
-class _Answer:
-    """Puts the chunks of one stream together."""
-
-    def __init__(self, text: TextSink) -> None:
-        self.finish_reason: str | None = None
-        self._text = text
-        self._has_text = False
-        self._calls: dict[int | str | None, ToolCall] = {}
-        self._reasoning: list[Any] = []
-
-    def add(self, chunk: _Chunk) -> bool:
-        """Returns whether the chunk showed the model at work."""
-        choice = chunk.choices[0] if chunk.choices else _Choice()
-        # A provider's own words can quote the prompt or the key, so they are not passed on.
-        if chunk.error or choice.error or choice.finish_reason == "error":
-            raise Unavailable("The language model reported an error while answering.")
-        delta = choice.delta or _Delta()
-        for part in delta.tool_calls or ():
-            self._add_to_call(part)
-        details = delta.reasoning_details or []
-        if self.finish_reason:
-            # The finish chunk can come twice, with all that it carried.
-            self._reasoning += [detail for detail in details if detail not in self._reasoning]
-            return False
-        self._reasoning += details
-        if delta.content:
-            self._has_text = True
-            self._text.write(delta.content)
-        if choice.finish_reason:
-            self.finish_reason = choice.finish_reason
-            self._text.close()
-        thinking = details or delta.reasoning or delta.reasoning_content
-        return bool(delta.content or delta.tool_calls or thinking or choice.finish_reason)
-
-    def _add_to_call(self, part: _CallDelta) -> None:
-        # Some servers leave the index out, and start each call with its ID.
-        key = part.index if part.index is not None else part.id or next(reversed(self._calls), None)
-        if self.finish_reason and key in self._calls:
-            return
-        call = self._calls.setdefault(key, ToolCall())
-        function = part.function or _Function()
-        call.id = call.id or part.id or ""
-        call.name = call.name or function.name or ""
-        call.arguments += function.arguments or ""
-        call.extra_content = call.extra_content or part.extra_content
-
-    def completion(self) -> Completion:
-        if not self.finish_reason:
-            raise Unavailable("The language model's answer broke off.")
-        cut_off = self.finish_reason == "length"
-        if cut_off and not (self._has_text or self._calls):
-            raise Unavailable("The language model used up llm.maxTokens before it began to answer.")
-        ids = {""}
-        for call in self._calls.values():
-            if call.id in ids:
-                call.id = f"call_{uuid.uuid4().hex}"
-            ids.add(call.id)
-            if not (call.arguments or cut_off):
-                call.arguments = "{}"
-        return Completion(list(self._calls.values()), self._reasoning)
+    served_model: str | None = None
+    refused_fields: defaultdict[str, set[str]] = field(default_factory=lambda: defaultdict(set))  # by model
 
 
 def connection_pool() -> aiohttp.ClientSession:
@@ -145,31 +77,39 @@ class RemoteLlm:
     key: str | None = field(repr=False)
     sampling: Sampling
     stall_seconds: float  # the longest wait for a token; keep-alive comments do not count
+    extra_body: Mapping[str, Any] = field(default_factory=dict)  # a value of None leaves that field out
+    use_served_model: bool = False  # ask the server which model it has, in place of `sampling.model`
+    facts: ServerFacts = field(default_factory=ServerFacts)
 
     async def complete(
         self, messages: list[Message], tools: Sequence[Tool], may_call: bool, text: TextSink
     ) -> Completion:
-        answer = _Answer(text)
+        answer = Answer(text)
         try:
-            await self._stream(self._body(messages, tools, may_call), answer)
+            await self._stream(messages, tools, may_call, answer)
         except TimeoutError:
             if not answer.finish_reason:
                 raise Unavailable(f"The language model sent nothing for {self.stall_seconds:g} s.") from None
         except aiohttp.ClientConnectorError:
-            raise Unavailable("The language model could not be reached.") from None
+            raise TransientFailure("The language model could not be reached.") from None
         except (aiohttp.ClientError, aiohttp.http.HttpProcessingError):
             pass  # the connection broke: that matters only if the answer is unfinished, as checked below
         except (msgspec.DecodeError, UnicodeDecodeError):
             raise Unavailable("The language model's answer is not in the Chat Completions format.") from None
         return answer.completion()
 
-    def _body(self, messages: list[Message], tools: Sequence[Tool], may_call: bool) -> bytes:
-        body = {
-            "model": self.sampling.model,
+    def _body(self, model: str, messages: list[Message], tools: Sequence[Tool], may_call: bool) -> bytes:
+        if any("reasoning_content" in message for message in messages):
+            # DeepSeek then wants the field in each of its messages, even one that it wrote without thinking.
+            messages = [{"reasoning_content": ""} | m if m["role"] == "assistant" else m for m in messages]
+        refused = self.facts.refused_fields[model]
+        body: dict[str, Any] = {
+            "model": model,
             "messages": messages,
-            "temperature": self.sampling.temperature,
-            "max_tokens": self.sampling.max_tokens,
+            "temperature": None if "temperature" in refused else self.sampling.temperature,
+            "max_completion_tokens" if "max_tokens" in refused else "max_tokens": self.sampling.max_tokens,
             "stream": True,
+            **self.extra_body,
         }
         if tools:
             functions = (
@@ -177,32 +117,85 @@ class RemoteLlm:
             )
             body["tools"] = [{"type": "function", "function": function} for function in functions]
             body["tool_choice"] = "auto" if may_call else "none"
-        return msgspec.json.encode(body)
+        return msgspec.json.encode({name: value for name, value in body.items() if value is not None})
 
-    async def _stream(self, body: bytes, answer: _Answer) -> None:
+    async def _stream(
+        self, messages: list[Message], tools: Sequence[Tool], may_call: bool, answer: Answer
+    ) -> None:
         now = asyncio.get_running_loop().time
-        async with asyncio.timeout(self.stall_seconds) as deadline, await self._post(body) as response:
-            if response.status in (400, 413) and _TOO_LONG.search(await response.read()):
-                raise PromptTooLong("The prompt is longer than the language model's context.")
-            if response.status != 200:
-                hint = _HINTS.get(response.status, "Try again shortly.")
-                raise Unavailable(f"The language model's server answered HTTP {response.status}. {hint}")
+        async with (
+            asyncio.timeout(self.stall_seconds) as deadline,
+            await self._open(messages, tools, may_call) as response,
+        ):
             async for line in response.content:
                 name, _, data = line.strip().partition(b":")
                 if name != b"data" or data.lstrip() in (b"", b"[DONE]"):
                     continue
-                if answer.add(_decode_chunk(data)) and not deadline.expired():
+                if answer.add(data) and not deadline.expired():
                     deadline.reschedule(
                         now() + (TAIL_SECONDS if answer.finish_reason else self.stall_seconds)
                     )
 
-    async def _post(self, body: bytes) -> aiohttp.ClientResponse:
-        url = f"{self.base_url.rstrip('/')}/chat/completions"
-        headers = {"Content-Type": "application/json", "Accept": "text/event-stream"}
+    async def _open(
+        self, messages: list[Message], tools: Sequence[Tool], may_call: bool
+    ) -> aiohttp.ClientResponse:
+        """The response to a request that the server has accepted."""
+        model = await self._served_model() if self.use_served_model else self.sampling.model
+        refused: set[str] = set()
+        while True:
+            body = self._body(model, messages, tools, may_call)
+            response = await self._request("POST", "chat/completions", "text/event-stream", body)
+            if response.status == 200:
+                return response
+            async with response:
+                words = await response.read() if response.status in (400, 413) else b""
+            if (unsupported := _UNSUPPORTED.search(words)) and unsupported[1].decode() not in refused:
+                refused.add(unsupported[1].decode())
+                self.facts.refused_fields[model] |= refused
+            elif _TOO_LONG.search(words):
+                raise PromptTooLong("The prompt is longer than the language model's context.")
+            else:
+                if response.status == 404:  # the server may have been restarted with another model
+                    self.facts.served_model = None
+                raise _refusal(response)
+
+    async def _served_model(self) -> str:
+        if not self.facts.served_model:
+            async with await self._request("GET", "models", "application/json") as response:
+                if response.status == 404:
+                    raise Unavailable(
+                        "The LLM server lists no models. Check the base URL, or set --llm-model."
+                    )
+                if response.status != 200:
+                    raise _refusal(response)
+                ids = [model.id for model in msgspec.json.decode(await response.read(), type=_ModelList).data]
+            if self.sampling.model in ids:
+                ids = [self.sampling.model]
+            if len(ids) != 1:
+                raise Unavailable(f"The LLM server lists {len(ids)} models. Choose one with --llm-model.")
+            log.info("Replies come from the LLM server's model %s", ids[0])
+            self.facts.served_model = ids[0]
+        return self.facts.served_model
+
+    async def _request(
+        self, method: str, path: str, accept: str, body: bytes | None = None
+    ) -> aiohttp.ClientResponse:
+        url = f"{self.base_url.rstrip('/')}/{path}"
+        headers = {"Content-Type": "application/json", "Accept": accept}
         if self.key:
             headers["Authorization"] = f"Bearer {self.key}"
         try:
-            return await self.pool.post(url, data=body, headers=headers)
+            return await self.pool.request(method, url, data=body, headers=headers)
         except (aiohttp.ServerDisconnectedError, aiohttp.ClientOSError):
-            # The server closed a pooled connection as it was taken. Nothing has been spoken yet.
-            return await self.pool.post(url, data=body, headers=headers)
+            # The server closed a pooled connection as it was taken, so there is no need for a pause.
+            return await self.pool.request(method, url, data=body, headers=headers)
+
+
+def _refusal(response: aiohttp.ClientResponse) -> Unavailable:
+    status, wait = response.status, response.headers.get("Retry-After", "")
+    message = (
+        f"The language model's server answered HTTP {status}. {_HINTS.get(status, 'Try again shortly.')}"
+    )
+    if status in (408, 429) or status >= 500:
+        return TransientFailure(message, float(wait) if wait.isdecimal() else 0)
+    return Unavailable(message)

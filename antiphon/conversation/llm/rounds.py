@@ -1,6 +1,7 @@
 """The rounds of one reply: ask the LLM, hold its text to the guards, run its tools, ask again."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
+from typing import Protocol
 
 from antiphon.conversation.agent import Guard
 from antiphon.conversation.llm import prompt
@@ -8,20 +9,30 @@ from antiphon.conversation.llm.history import Exchange, Message, Round
 from antiphon.conversation.tools.runner import ToolRunner
 from antiphon.errors import Unavailable
 
-Say = Callable[[str], None]
-Flush = Callable[[], None]  # speaks the text that waits for the end of its sentence
+
+class Speaker(Protocol):
+    def say(self, text: str) -> None: ...
+
+    def end_round(self, cut_by: str | None = None) -> None: ...
 
 
 class _Draft:
     """One round's text. It streams through, unless a guard could refuse it: then it waits until whole."""
 
-    def __init__(self, exchange: Exchange, guards: Sequence[Guard], say: Say, flush: Flush) -> None:
+    def __init__(
+        self, exchange: Exchange, guards: Sequence[Guard], speaker: Speaker, may_be_empty: bool = False
+    ) -> None:
         self.held = ""
         self.refused_by: list[Guard] = []
         self.round = Round()
         self._gap = " " if any(round_.text for round_ in exchange.rounds) else ""
-        self._guards, self._say, self._flush = guards, say, flush
+        self._guards, self._speaker = guards, speaker
+        self._may_be_empty = may_be_empty
         exchange.rounds.append(self.round)
+
+    @property
+    def is_missing(self) -> bool:
+        return not (self.round.text or self.refused_by or self._may_be_empty)
 
     def write(self, delta: str) -> None:
         if self._guards:
@@ -29,45 +40,56 @@ class _Draft:
         else:
             self._pass(delta)
 
-    def close(self) -> None:
+    def close(self, cut_by: str | None = None) -> None:
         self.refused_by = [guard for guard in self._guards if guard.matches(self.held)]
         if not self.refused_by:
             self._pass(self.held)
-        self._flush()
+        self._speaker.end_round(cut_by if self.round.text else None)
+
+    def retract(self) -> bool:
+        self.held, self.refused_by = "", []
+        return not self.round.text
+
+    def append(self, text: str) -> None:
+        """Say words that the LLM did not write, which no guard checks."""
+        self._pass(f" {text}")
+        self._speaker.end_round()
 
     def _pass(self, text: str) -> None:
         if text and not self.round.text:
             text = self._gap + text.lstrip() if text.strip() else ""
         if text:
             self.round.text += text
-            self._say(text)
+            self._speaker.say(text)
 
 
-async def answer(
-    prompter: prompt.Prompter, exchange: Exchange, tools: ToolRunner, say: Say, flush: Flush
-) -> None:
+async def answer(prompter: prompt.Prompter, exchange: Exchange, tools: ToolRunner, speaker: Speaker) -> None:
     """Fill `exchange` with the reply to its utterance. It is a valid history wherever this is cancelled."""
     agent = prompter.agent
     correction: list[Message] = []
+    may_be_empty = False
     for rounds_left in reversed(range(agent.max_rounds)):
         guards = [guard for guard in agent.guards if tools.successes.isdisjoint(guard.tools)]
         messages = [*exchange.messages(), *correction]
         may_call = rounds_left > 0 or any(tool.finish_on_success for tool in agent.tools)
-        draft = _Draft(exchange, guards, say, flush)
+        draft = _Draft(exchange, guards, speaker, may_be_empty)
         completion = await prompter.ask(messages, may_call, draft)
-        correction = [prompt.correction(draft.held, draft.refused_by)] if draft.refused_by else []
+        correction = prompt.correction(draft.held, draft.refused_by) if draft.refused_by else []
         if not completion.calls:
             if correction:
                 continue
+            if any(round_.calls for round_ in exchange.rounds):  # only then do models want it back
+                draft.round.reasoning = completion.reasoning
             return
         # An action is not taken when there is no round left in which to tell the caller of it.
         if not (rounds_left or tools.may_finish(completion.calls)):
             break
         draft.round.calls, draft.round.reasoning = (completion.calls, completion.reasoning)
-        await tools.run(completion.calls)
+        await tools.run(completion.calls, draft.append)
         if response := tools.spoken_response(completion.calls):
-            unguarded = _Draft(exchange, (), say, flush)
-            unguarded.write(response)
-            unguarded.close()
+            _Draft(exchange, (), speaker).append(response)
             return
+        may_be_empty = any(round_.text for round_ in exchange.rounds) and tools.need_no_report(
+            completion.calls
+        )
     raise Unavailable(f"The agent reached no answer in {agent.max_rounds} rounds (session.maxToolRounds).")

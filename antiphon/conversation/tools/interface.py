@@ -30,6 +30,7 @@ class Tool:
     run: RunTool
     read_only: bool = False
     finish_on_success: bool = False
+    filler: str | None = None  # said if the tool is slow
 
 
 async def _say_goodbye(request: ToolRequest) -> dict[str, Any]:

@@ -47,6 +47,8 @@ class McpTools:
         self._label, self._url = label, url
         self._client: asyncio.Future[mcp.Client | str] | None = None  # or why there is none
         self._connections: set[asyncio.Task[None]] = set()
+        self._calls_running = 0
+        self._closed = False
 
     async def list(self) -> list[Tool]:
         """Empty if the server cannot be used: the rest of the agent still works."""
@@ -69,8 +71,11 @@ class McpTools:
         return [self._to_tool(tool) for tool in fitting[: self._limits.tools]]
 
     async def close(self) -> None:
-        self._disconnect()
-        await asyncio.gather(*self._connections, return_exceptions=True)
+        """Tool calls that are running go on, and the last of them disconnects."""
+        self._closed = True
+        if not self._calls_running:
+            self._disconnect()
+            await asyncio.gather(*self._connections, return_exceptions=True)
 
     def _to_tool(self, tool: mcp.Tool) -> Tool:
         name = re.sub(r"[^A-Za-z0-9_]", "_", f"{self._label}_{tool.name}")
@@ -85,6 +90,7 @@ class McpTools:
 
     async def _call(self, name: str, request: ToolRequest) -> dict[str, Any]:
         meta: Any = {"antiphon/call": self._http.identify(request)}
+        self._calls_running += 1
         try:
             async with asyncio.timeout(self._limits.webhook_seconds):
                 client = await self._connect()
@@ -93,6 +99,10 @@ class McpTools:
             if isinstance(error, mcp.SessionNotFoundError):
                 self._disconnect()
             raise Unavailable(f"{_cause(error)} The call may have taken effect.") from None
+        finally:
+            self._calls_running -= 1
+            if self._closed and not self._calls_running:
+                self._disconnect()
         if len(compact(result).encode()) > self._limits.webhook_reply_bytes:
             raise Unavailable(
                 f"The tool ran, but its result is over {self._limits.webhook_reply_bytes:,} bytes."

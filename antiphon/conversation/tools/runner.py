@@ -11,9 +11,15 @@ import msgspec
 from antiphon.conversation import events
 from antiphon.conversation.llm.history import Outcome, ToolCall
 from antiphon.conversation.tools.interface import Tool, ToolRequest
+from antiphon.conversation.tools.running import CallKey, RunningCall, RunningCalls
 from antiphon.conversation.tools.schema import find_problem
 from antiphon.errors import AntiphonError
 
+FILLER_SECONDS = 1.0  # for which a tool runs before its filler is said
+_PENDING = {
+    "status": "running",
+    "note": "No result yet. To wait for it, repeat this call exactly: it will not run twice.",
+}
 _UNKNOWN = "Interrupted while the tool ran. It may or may not have taken effect: check before repeating it."
 _FALSY = (None, False, "")  # as in JavaScript, where {} and [] are true
 
@@ -28,6 +34,10 @@ def _failure(error: str) -> dict[str, Any]:
     return {"ok": False, "error": error}
 
 
+def _key(tool: Tool, arguments: dict[str, Any]) -> CallKey:
+    return tool.name, msgspec.json.encode(arguments, order="sorted")
+
+
 class ToolRunner:
     def __init__(
         self,
@@ -35,14 +45,34 @@ class ToolRunner:
         turn: str,
         emit: Callable[[events.Event], None],
         may_run: asyncio.Event | None,
+        running: RunningCalls,
     ) -> None:
         """No tool starts until `may_run` is set."""
-        self.successes: set[str] = set()  # names of tools
+        self._successes: set[str] = set()
         self._tools = {tool.name: tool for tool in tools}
         self._turn = turn
         self._emit = emit
         self._may_run = may_run
-        self._mutations: dict[tuple[str, bytes], Outcome] = {}
+        self._mutations: dict[CallKey, Outcome] = {}
+        self._running = running
+        self._inherited = set(running.calls)  # from interrupted turns
+        # Fixed now: the LLM may repeat a call that its prompt showed as running, just after that call ends.
+        self._joinable = {call.key: call for call in running.calls if not call.task.done()}
+        self._reported = {call for call in running.calls if call.task.done()}
+
+    @property
+    def successes(self) -> set[str]:
+        """Names of tools. Inherited calls count, or a guard would make the LLM repeat their actions."""
+        finished = (call for call in self._inherited if call.task.done())
+        return self._successes | {call.key[0] for call in finished if succeeded(call.outcome.result)}
+
+    def forget_reported(self) -> None:
+        """For when the reply has been written."""
+        self._running.calls -= self._reported
+
+    def need_no_report(self, calls: Sequence[ToolCall]) -> bool:
+        """Whether each is a hang-up or a page action, which the caller notices without being told."""
+        return all((tool := self._tools.get(c.name)) and tool.kind in ("built-in", "host") for c in calls)
 
     def may_finish(self, calls: Sequence[ToolCall]) -> bool:
         """Whether these calls could end the turn without another round."""
@@ -56,17 +86,35 @@ class ToolRunner:
         text = result.get("spokenResponse")
         return text if isinstance(text, str) and text.strip() else None
 
-    async def run(self, calls: Sequence[ToolCall]) -> None:
+    async def run(self, calls: Sequence[ToolCall], say: Callable[[str], None]) -> None:
         """Run the calls side by side. Each result is in its call's outcome from the moment it is known."""
         admitted = [(call, arguments) for call in calls if (arguments := self._admit(call)) is not None]
-        async with asyncio.TaskGroup() as group:
-            for call, arguments in admitted:
-                tool = self._tools[call.name]
-                # One check at a time, so that a turn with many calls cannot fill the checkers' queue.
-                if problem := await find_problem(tool.parameters, arguments):
-                    call.outcome.set(_failure(f"Invalid arguments, so nothing was run: {problem}"))
-                else:
-                    group.create_task(self._run(tool, arguments, call.outcome))
+        filler = None
+        try:
+            async with asyncio.TaskGroup() as group:
+                started: list[tuple[Tool, asyncio.Task[None]]] = []
+                for call, arguments in admitted:
+                    tool = self._tools[call.name]
+                    if earlier := self._joinable.get(_key(tool, arguments)):
+                        started.append((tool, group.create_task(self._join(earlier))))
+                    # One check at a time, so that a turn with many calls cannot fill the checkers' queue.
+                    elif problem := await find_problem(tool.parameters, arguments):
+                        call.outcome.set(_failure(f"Invalid arguments, so nothing was run: {problem}"))
+                    else:
+                        started.append((tool, group.create_task(self._run(tool, arguments, call.outcome))))
+                filler = asyncio.create_task(self._say_filler(started, say))
+        finally:
+            if filler:
+                filler.cancel()
+
+    async def _say_filler(
+        self, started: Sequence[tuple[Tool, asyncio.Task[None]]], say: Callable[[str], None]
+    ) -> None:
+        if self._may_run:
+            await self._may_run.wait()
+        await asyncio.sleep(FILLER_SECONDS)
+        if text := next((tool.filler for tool, task in started if tool.filler and not task.done()), None):
+            say(text)
 
     def _admit(self, call: ToolCall) -> dict[str, Any] | None:
         """The arguments, if the call is to go ahead."""
@@ -83,24 +131,40 @@ class ToolRunner:
         if tool is None:
             call.outcome.set(_failure(f"No such tool. There are: {', '.join(self._tools) or 'none'}."))
             return None
-        if not tool.read_only:
-            key = (tool.name, msgspec.json.encode(arguments, order="sorted"))
-            if self._mutations.setdefault(key, call.outcome) is not call.outcome:
-                call.outcome = self._mutations[key]
-                return None
+        key = _key(tool, arguments)
+        if key in self._joinable:
+            call.outcome = self._joinable[key].outcome
+        elif not tool.read_only and self._mutations.setdefault(key, call.outcome) is not call.outcome:
+            call.outcome = self._mutations[key]
+            return None
         return arguments
 
     async def _run(self, tool: Tool, arguments: dict[str, Any], outcome: Outcome) -> None:
         if self._may_run:
             await self._may_run.wait()
         request = ToolRequest(str(uuid.uuid4()), self._turn, tool.name, tool.kind, arguments)
-        outcome.set(_failure(_UNKNOWN))
         self._emit(events.ToolStarted(self._turn, request))
+        if tool.kind in ("webhook", "mcp"):
+            outcome.set(_PENDING)
+            work = self._execute(tool, request, outcome)
+            await self._join(self._running.start(_key(tool, arguments), outcome, work))
+        else:
+            outcome.set(_failure(_UNKNOWN))  # the next turn can begin before a cancellation arrives here
+            await self._execute(tool, request, outcome)
+
+    async def _join(self, call: RunningCall) -> None:
+        await call.join()
+        self._reported.add(call)
+
+    async def _execute(self, tool: Tool, request: ToolRequest, outcome: Outcome) -> None:
         try:
             outcome.set(await tool.run(request))
         except AntiphonError as error:
             outcome.set(_failure(str(error)))
+        except BaseException:
+            outcome.set(_failure(_UNKNOWN))
+            raise
         success = succeeded(outcome.result)
         if success:
-            self.successes.add(tool.name)
+            self._successes.add(tool.name)
         self._emit(events.ToolFinished(self._turn, request, outcome.result, success))

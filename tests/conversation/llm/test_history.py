@@ -9,6 +9,7 @@ from antiphon.conversation.llm.history import (
     Outcome,
     Round,
     ToolCall,
+    alternating,
     compact,
 )
 from antiphon.conversation.playback import Playback
@@ -62,3 +63,18 @@ def test_playback_follows_the_clock_through_pauses_and_gaps():
         22: text,
     }
     assert playback.ends_at == 22
+
+
+ROUNDS = st.lists(
+    st.builds(Round, st.sampled_from(["", "One two."]), st.sampled_from([[], [ToolCall("a", "t", "{}")]])),
+    max_size=3,
+)
+
+
+@given(st.lists(st.tuples(ROUNDS, st.none() | st.integers(0, 20)), min_size=1, max_size=8))
+def test_roles_alternate_wherever_replies_are_interrupted(turns):
+    exchanges = [Exchange(f"@{n}", rounds, heard=heard) for n, (rounds, heard) in enumerate(turns)]
+    messages = alternating(message for exchange in exchanges for message in exchange.messages())
+    tool_results({"messages": messages})
+    said = " ".join(message["content"] for message in messages if message["role"] == "user")
+    assert said.split() == [exchange.utterance for exchange in exchanges]

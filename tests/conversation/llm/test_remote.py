@@ -1,9 +1,15 @@
 import asyncio
+import itertools
 
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 from antiphon.bench.scripted_llm import BREAK_OFF, CallTool, chunk
 from antiphon.conversation import events
+from antiphon.conversation.llm.content import ContentFilter
+from antiphon.conversation.llm.interface import Sampling
+from antiphon.conversation.llm.remote import RemoteLlm
 from tests.conversation.support import Recorded, tool_results
 
 COMMENT = b": OPENROUTER PROCESSING\n\n"
@@ -53,7 +59,7 @@ async def test_a_broken_answer_fails_the_turn_and_runs_nothing(call, llm, ending
     ("status", "hint"), [(401, "key"), (404, "model ID"), (429, "limiting"), (500, "again")]
 )
 async def test_a_refusal_is_explained(call, llm, status, hint):
-    llm.script(status)
+    llm.answer = lambda request: [status]
     message = (await call().ask(ending=events.Failed)).message
     assert str(status) in message and hint in message
 
@@ -88,10 +94,11 @@ async def test_a_repeated_finish_runs_the_tool_once(call, llm):
     assert [request.arguments for request in look.requests] == [{"n": 1}]
 
 
-async def test_reasoning_is_echoed_unchanged_and_never_spoken(call, llm):
+async def test_reasoning_is_echoed_in_whole_blocks_and_never_spoken(call, llm):
     details = [
         {"type": "reasoning.text", "text": "Think", "index": 0},
         {"type": "reasoning.text", "text": "Think", "index": 0},
+        {"type": "reasoning.text", "signature": "abc", "index": 0},
         {"type": "reasoning.encrypted", "data": "x" * 300_000, "id": "r1", "index": 1},
     ]
     llm.script(
@@ -99,7 +106,10 @@ async def test_reasoning_is_echoed_unchanged_and_never_spoken(call, llm):
     )
     caller = call(tools=[Recorded().tool("look")])
     await caller.ask()
-    assert llm.requests[1]["messages"][-2]["reasoning_details"] == details
+    assert llm.requests[1]["messages"][-2]["reasoning_details"] == [
+        {"type": "reasoning.text", "text": "ThinkThink", "signature": "abc", "index": 0},
+        details[-1],
+    ]
     assert caller.text == "Okay."
 
 
@@ -116,3 +126,92 @@ async def test_calls_are_told_apart_without_indexes_or_ids(call, llm):
     assert [request.arguments for request in look.requests] == [{"n": 1}, {"n": 2}, {}]
     assert len(tool_results(llm.requests[1])) == 3
     assert llm.requests[1]["messages"][2]["tool_calls"][0]["extra_content"] == signature
+
+
+def remote(llm, model, **options):
+    return RemoteLlm(llm.pool, llm.base_url, None, Sampling(model, 0.3, 400), 20, **options)
+
+
+async def test_calls_that_share_an_index_are_told_apart_by_id(call, llm):
+    look = Recorded()
+    parts = [
+        {"index": 0, "id": f"c{n}", "function": {"name": "look", "arguments": f'{{"n":{n}}}'}} for n in (1, 2)
+    ]
+    llm.script(*(chunk(tool_calls=[part]) for part in parts))
+    await call(tools=[look.tool("look")]).ask()
+    assert [request.arguments for request in look.requests] == [{"n": 1}, {"n": 2}]
+
+
+async def test_reasoning_content_goes_back_in_every_assistant_message(call, llm):
+    llm.script(chunk(reasoning_content="Hm"), chunk(reasoning_content="m."), CallTool("look", {}))
+    caller = call(tools=[Recorded().tool("look")])
+    await caller.ask()
+    assert [m["reasoning_content"] for m in await caller.history() if m["role"] == "assistant"] == [
+        "Hmm.",
+        "",
+    ]
+
+
+@pytest.mark.parametrize(
+    "failure",
+    [[429], [503], [ERROR], [BREAK_OFF], [""], ["<think>Hm.</think>\n"], ["<tool_call>{}</tool_call>"]],
+)
+async def test_a_failure_before_any_text_is_retried_and_then_falls_back(call, llm, failure):
+    llm.answer = lambda request: ["Yes."] if request["model"] == "spare" else failure
+    caller = call(fallback_llms=[remote(llm, "spare")])
+    assert (await caller.ask()).metrics.llm_requests == 4
+    assert [request["model"] for request in llm.requests] == [*["scripted"] * 3, "spare"]
+    assert caller.text == "Yes."
+    await call().ask(ending=events.Failed)
+
+
+@pytest.mark.parametrize("failure", [[404], [chunk("content_filter")]])
+async def test_a_failure_that_would_recur_falls_back_at_once(call, llm, failure):
+    llm.script(*failure)
+    await call(fallback_llms=[remote(llm, "spare")]).ask()
+    assert [request["model"] for request in llm.requests] == ["scripted", "spare"]
+
+
+async def test_an_empty_answer_after_a_tool_is_retried_without_running_it_again(call, llm):
+    pay = Recorded()
+    llm.script("Paying.", CallTool("pay", {}))
+    llm.script("")
+    caller = call(tools=[pay.tool("pay")])
+    await caller.ask()
+    assert caller.text == "Paying. Okay." and len(pay.requests) == 1
+
+
+@given(st.sets(st.integers(0, 120)))
+def test_markup_is_removed_however_the_text_is_divided(cuts):
+    text = (
+        '<think>a < b</think>So 1 <2 [x].</think><tool_call>{"name": "a"}</tool_call> Bye <t[TOOL_CALLS][{}]'
+    )
+    edges, content = [0, *sorted(cuts), None], ContentFilter()
+    kept = "".join(content.feed(text[start:end]) for start, end in itertools.pairwise(edges))
+    assert kept + content.finish() == "So 1 <2 [x]. Bye <t" and content.saw_tool_call
+
+
+async def test_fields_that_a_reasoning_model_refuses_are_replaced_for_good(call, llm):
+    def answer(request):
+        for name, kind in (("max_tokens", "parameter"), ("temperature", "value")):
+            if name in request:
+                return [400, {"error": {"message": f"Unsupported {kind}: '{name}' is not supported."}}]
+        return ["Yes."]
+
+    llm.answer = answer
+    caller = call(remote(llm, "o3", extra_body={"reasoning_effort": "low"}))
+    await caller.ask()
+    await caller.ask()
+    assert len(llm.requests) == 4
+    assert (llm.requests[-1]["max_completion_tokens"], llm.requests[-1]["reasoning_effort"]) == (400, "low")
+
+
+@pytest.mark.parametrize("reason", ["length", "content_filter"])
+async def test_a_cut_reply_is_spoken_up_to_its_last_whole_sentence(call, llm, reason):
+    caller = call()
+    llm.script("I found it. Your balance is $1,2", chunk(reason))
+    assert (await caller.ask()).metrics.truncated == 1
+    assert (await caller.history())[-1]["content"] == "I found it."
+    llm.script("Your balance is $1,2", chunk(reason))
+    assert "cut off" in (await caller.ask(ending=events.Failed)).message
+    assert not caller.of(events.Audio)

@@ -1,9 +1,12 @@
 import asyncio
+import dataclasses
+from datetime import datetime
+from zoneinfo import ZoneInfo
 
 import pytest
 
 from antiphon.bench.scripted_llm import CallTool, chunk
-from antiphon.conversation import events
+from antiphon.conversation import commands, events
 from antiphon.conversation.agent import Guard
 from antiphon.conversation.tools.runner import succeeded
 from antiphon.errors import Unavailable
@@ -64,8 +67,9 @@ async def test_every_call_gets_exactly_one_result(call, llm):
     assert "no_such_tool" in str(llm.requests[-1])
     assert list(results) == [c.id for c in calls]
     assert results.pop("fast") == {"ok": True} and len(fast.requests) == 1
+    assert results.pop("slow")["status"] == "running"
     assert all(result["ok"] is False for result in results.values())
-    assert "may or may not" in results["slow"]["error"] and "No such tool" in results["unknown"]["error"]
+    assert "No such tool" in results["unknown"]["error"]
 
 
 @pytest.mark.parametrize(("read_only", "runs"), [(False, 2), (True, 4)])
@@ -160,3 +164,100 @@ async def test_a_fault_in_a_tool_fails_the_turn_and_logs_no_data(call, llm, capl
 def test_what_counts_as_success():
     assert all(map(succeeded, [{}, {"ok": 0}, {"error": ""}, {"error": None}, [], "yes"]))
     assert not any(map(succeeded, [{"ok": False}, {"error": "no"}, {"error": {}}, None, False, 0, ""]))
+
+
+@pytest.mark.parametrize(
+    ("phrase", "text", "matches"),
+    [
+        ("I've booked", "I’ve booked it", True),
+        ("I’ve booked", "I've\u00a0 _booked_ it", True),
+        ("is confirmed", "It is **confirmed**.", True),
+        ("is confirmed", "It is\n<b>confirmed</b>", True),
+        ("is confirmed", "It is [confirmed](https://example.com).", True),
+        ("is confirmed", "It is “con\u200bfirmed”", True),
+        ("all set", "You are all-set", True),
+        ("is confirmed", "It is not confirmed.", False),
+        (" ok ", "Shall I book it?", False),
+        ("**", "Hello.", False),
+    ],
+)
+def test_a_guard_matches_what_would_be_spoken(phrase, text, matches):
+    assert Guard([phrase], ["book"], "Book first.").matches(text) == matches
+
+
+async def interrupted_booking(call, llm, **options):
+    book = Recorded({"ok": True, "at": 9}, gate := asyncio.Event())
+    llm.script(CallTool("book", {"n": 9}, "a"))
+    caller = call(tools=[book.tool("book")], **options)
+    await caller.say("Book it.")
+    await caller.next(events.ToolStarted)
+    return caller, book, gate
+
+
+@pytest.mark.parametrize("ends_before_the_repeat", [False, True])
+async def test_a_repeat_joins_the_call_that_outlasted_its_turn(call, llm, ends_before_the_repeat):
+    caller, book, gate = await interrupted_booking(call, llm)
+    llm.script(1.0, CallTool("book", {"n": 9}, "b"))
+    await caller.say("Are you still there?")
+    await asyncio.sleep(0.5 if ends_before_the_repeat else 5)
+    gate.set()
+    await caller.next(events.Done)
+    assert tool_results(llm.requests[1])["a"]["status"] == "running"
+    assert tool_results(llm.requests[2]) == {"a": {"ok": True, "at": 9}, "b": {"ok": True, "at": 9}}
+    (finished,) = [event for event in caller.events if isinstance(event, events.ToolFinished)]
+    assert [finished.request] == book.requests and finished.success
+    llm.script(CallTool("book", {"n": 9}))
+    await caller.ask("Book another.")
+    assert len(book.requests) == 2
+
+
+async def test_a_late_result_satisfies_the_next_replys_guard(call, llm):
+    guards = [Guard(["booked"], ["book"], "Book first.")]
+    caller, _, gate = await interrupted_booking(call, llm, guards=guards)
+    await caller.ask("Are you still there?")
+    gate.set()
+    await asyncio.sleep(1)
+    for said in ("It is booked.", "Okay."):
+        llm.script("It is booked.")
+        await caller.ask("Well?")
+        assert caller.text == said
+
+
+async def test_a_webhook_outlasts_the_call(call, llm):
+    caller, _, gate = await interrupted_booking(call, llm)
+    caller.call.close()
+    await asyncio.sleep(1)
+    gate.set()
+    await until(lambda: any(isinstance(event, events.ToolFinished) for event in caller.observed))
+
+
+async def test_an_interrupted_client_tool_is_remembered_as_uncertain(call, llm):
+    llm.script(CallTool("ask", {}, "a"))
+    caller = call(tools=[dataclasses.replace(Recorded(gate=asyncio.Event()).tool("ask"), kind="client")])
+    await caller.say("Go.")
+    await caller.next(events.ToolStarted)
+    await caller.send(commands.Cancel())
+    await caller.history()
+    assert "may or may not" in tool_results(llm.requests[-1])["a"]["error"]
+
+
+@pytest.mark.parametrize(("seconds", "said"), [(0.5, "Okay."), (8, "One moment. Okay.")])
+async def test_a_filler_is_said_once_and_only_for_a_slow_tool(call, llm, seconds, said):
+    look = Recorded(gate=(gate := asyncio.Event()))
+    llm.script(CallTool("look", {"n": 1}), CallTool("look", {"n": 2}))
+    caller = call(tools=[look.tool("look", filler="One moment.")])
+    await caller.say("Go.")
+    await asyncio.sleep(seconds)
+    assert bool(caller.of(events.Audio)) == (said != "Okay.")
+    gate.set()
+    await caller.next(events.Done)
+    assert caller.text == said
+
+
+async def test_the_llm_is_told_the_date_in_the_agents_time_zone(call, llm):
+    zone = ZoneInfo("Pacific/Kiritimati")
+    before = datetime.now(zone)
+    await call(time_zone=zone).ask()
+    system = llm.requests[0]["messages"][0]["content"]
+    assert any(f"{at:%A, %Y-%m-%d}" in system for at in (before, datetime.now(zone)))
+    assert "Pacific/Kiritimati (UTC+1400)" in system

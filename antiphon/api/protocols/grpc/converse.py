@@ -94,9 +94,9 @@ class _ConverseConnection(runner.Connection):
                 arguments = serialize(request.arguments)
                 return {"tool_call": {"id": request.id, "name": request.name, "arguments_json": arguments}}
             case events.Done():
-                return {
-                    "done": {_METRIC_NAMES.get(name, name): n for name, n in event.metrics.rounded().items()}
-                }
+                metrics = event.metrics.rounded()
+                metrics.pop("truncated", None)  # the Done message has no such field
+                return {"done": {_METRIC_NAMES.get(name, name): n for name, n in metrics.items()}}
             case events.Failed() | events.Refused():
                 return {"error": {"message": event.message}}
             case events.CancelConfirmed():

@@ -114,7 +114,7 @@ async def test_host_tools_and_page_actions_make_their_round_trips(serve, call, l
     calls = {frame["function"]: frame for frame in visitor.of("function_call")}
     assert calls["web_scroll"].keys() == {"type", "function", "arguments", "timestamp"}
     assert offered(llm) == ["end_call", *(f"web_{name}" for name in PAGE_ACTIONS), *names, "slow"]
-    assert llm.requests[0]["messages"][1]["content"].endswith('{"current_page":"/shoes"}')
+    assert '{"current_page":"/shoes"}\n\n' in llm.requests[0]["messages"][1]["content"]
 
     results = [{"items": 2}, None, {"success": False, "error": "No."}, "x" * 8191]
     await visitor.send("host_tool_result", call_id="unknown", result=1)

@@ -53,7 +53,7 @@ async def test_a_spoken_turn_from_ticket_to_usage(serve, dial, llm):
         "toolCalls": 0,
     }
 
-    llm.script(500)
+    llm.script(401)
     await client.ask(until="error")
     await api.services.usage.flush()
     (day,) = (await api.http.get("/v1/usage")).json()

@@ -122,11 +122,11 @@ async def test_a_slow_webhook_times_out(dial_agent, receiver, llm):
     assert "did not answer in 0.2 s" in last_result(llm)["error"]
 
 
-async def test_an_interrupted_webhook_is_remembered_as_uncertain(dial_agent, receiver, llm):
+async def test_an_interrupted_webhook_is_remembered_as_running(dial_agent, receiver, llm):
     receiver.respond = lambda: None
     client = await dial_agent()
     await client.send("text", text="Where is it?")
     await until(lambda: receiver.requests)
     llm.script("...")
     await client.ask()
-    assert "may or may not" in last_result(llm)["error"] and len(receiver.requests) == 1
+    assert last_result(llm)["status"] == "running" and len(receiver.requests) == 1

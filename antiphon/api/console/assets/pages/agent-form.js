@@ -77,6 +77,11 @@ export function configForm(config, choices, link) {
         prose(config, "knowledge", { rows: 3 }),
         "Optional reference text, sent with every turn.",
       ),
+      field(
+        "Time zone",
+        text(config, "timeZone", { placeholder: "UTC" }),
+        "Such as Europe/London. The agent is told today's date there.",
+      ),
     ),
     card(
       "Voice and language model",

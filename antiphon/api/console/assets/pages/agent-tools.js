@@ -130,6 +130,11 @@ function tool(item, path, { webhookOrigins }, link) {
       }),
     ),
     parameters(declared, `${path}.function.parameters`),
+    field(
+      "Filler",
+      text(item, "filler", { name: `${path}.filler`, placeholder: "Let me check." }),
+      "Optional. Said when the tool has run for a second.",
+    ),
     h(
       ".columns",
       toggle("Read-only", item, "readOnly", "It has no side effects, so it may run twice in a turn."),
