@@ -90,18 +90,22 @@ def resolve(services: Services, project: Project, config: AgentConfig) -> None:
         spec.choose_language(config.language or "")
 
     llm.model = llm.model or services.default_llm
-    if llm.model not in (models := allowed_models(services, project)):
-        raise Forbidden(
-            f"llm.model: {llm.model!r} is not on the project's allowlist: {', '.join(models) or 'empty'}."
-        )
+    llms = {"llm.model": llm.model}
+    llms |= {f"llm.fallbackModels[{i}]": model for i, model in enumerate(llm.fallback_models or ())}
+    for field, model in llms.items():
+        if model not in (models := allowed_models(services, project)):
+            raise Forbidden(
+                f"{field}: {model!r} is not on the project's allowlist: {', '.join(models) or 'empty'}."
+            )
     for field, url in config.urls().items():
         if (origin := origin_of(url)) not in project.webhook_origins:
             raise Forbidden(f"{field}: {origin} is not one of the project's approved webhook origins.")
-    if (config.tools or config.mcp_servers) and not services.llm_client(llm.model).calls_tools:
-        raise InvalidInput(
-            f"{'tools' if config.tools else 'mcpServers'}: the embedded model {llm.model} cannot call tools. "
-            "Start the server with OPENROUTER_API_KEY or --llm-base-url."
-        )
+    for model in llms.values():
+        if (config.tools or config.mcp_servers) and not services.llm_client(model).calls_tools:
+            raise InvalidInput(
+                f"{'tools' if config.tools else 'mcpServers'}: the embedded model {model} cannot call tools. "
+                "Start the server with OPENROUTER_API_KEY or --llm-base-url."
+            )
 
 
 async def check(services: Services, project: Project, config: AgentConfig) -> None:
