@@ -12,6 +12,7 @@ from antiphon.conversation.events import Metrics
 from antiphon.conversation.llm.history import History, Message, alternating, compact
 from antiphon.conversation.llm.interface import (
     Completion,
+    EmbeddedLlm,
     LlmClient,
     PromptTooLong,
     TextSink,
@@ -32,13 +33,15 @@ _CONTEXT = (
 )
 
 
-def _system_message(agent: Agent) -> Message:
+def _system_message(agent: Agent, llm: LlmClient) -> Message:
     parts = [agent.instructions, _SPOKEN]
     if agent.tools:
         parts.append(_TOOL_RESULTS)
-    # Without the time of day, which would spoil the provider's prefix cache every minute.
-    today = datetime.now(agent.time_zone)
-    parts.append(f"Today is {today:%A, %Y-%m-%d}, in the time zone {agent.time_zone} (UTC{today:%z}).")
+    # The embedded model's cache of system messages evicts nothing, so a new one each day would fill it.
+    if not isinstance(llm, EmbeddedLlm):
+        # Without the time of day, which would spoil the provider's prefix cache every minute.
+        today = datetime.now(agent.time_zone)
+        parts.append(f"Today is {today:%A, %Y-%m-%d}, in the time zone {agent.time_zone} (UTC{today:%z}).")
     if agent.knowledge:
         parts.append(f"Reference material:\n{agent.knowledge}")
     return {"role": "system", "content": "\n\n".join(parts)}
@@ -105,7 +108,7 @@ class Prompter:
         agent, count = self.agent, len(self.history)
         while True:
             earlier = [
-                _system_message(agent),
+                _system_message(agent, llm),
                 *self.history.messages(count),
                 *_context_messages(self.context),
             ]

@@ -122,3 +122,22 @@ async def test_a_private_address_is_not_dialled_and_the_call_goes_on(dial_agent,
     await (await dial_agent(webhook_allow_cidr=[])).ask()
     assert not shop.requests and "tools" not in llm.requests[0]
     assert "lacks the tools of shop" in caplog.text and "no public address" in caplog.text
+
+
+async def test_a_tool_call_runs_to_its_end_after_the_caller_hangs_up(dial_agent, shop, llm):
+    client, arrived, hung_up = await dial_agent(), asyncio.Event(), asyncio.Event()
+
+    async def slowly(scope, receive, send):
+        shop.intercept = None
+        arrived.set()
+        await hung_up.wait()
+        await shop(scope, receive, send)
+
+    shop.intercept = slowly
+    llm.script(CallTool("shop_find_order", {"order": "A-17"}))
+    await client.send("text", text="Where is it?")
+    await arrived.wait()
+    await client.socket.close()
+    await asyncio.sleep(0.3)  # for the server to end the call
+    hung_up.set()
+    await until(lambda: shop.calls)
