@@ -155,7 +155,8 @@ async def test_a_reply_that_was_never_heard_is_forgotten(enter, llm):
     await room.say(say(ASK))
     await room.say(say(STOP))
     assert room.lines == ["list every month of the year", "wait stop"]
-    assert [role for role, _ in history(llm)] == ["user", "user"]
+    ((role, utterances),) = history(llm)
+    assert role == "user" and len(utterances.split("\n\n")) == 2
 
 
 async def test_a_turn_ends_when_the_audio_just_stops(call):
