@@ -7,7 +7,8 @@ from typing import Any, Generic, TypeVar, cast
 
 import msgspec
 
-from antiphon.engine.ipc.messages import Message
+from antiphon.engine.ipc.messages import Cancel, Event, Failed, Message
+from antiphon.errors import InvalidInput, Unavailable
 
 Incoming = TypeVar("Incoming")
 
@@ -15,6 +16,7 @@ _HEADER = 4  # bytes
 # The usual buffer holds only 2 ms of the audio of 3,000 callers. The system may grant less than this.
 _SEND_BUFFER = 4 << 20
 _RECEIVE_BUFFER = 1 << 20  # at first
+_ENCODING_ERRORS = TypeError, ValueError, OverflowError
 
 
 class Channel(asyncio.BufferedProtocol, Generic[Incoming]):
@@ -64,6 +66,25 @@ class Channel(asyncio.BufferedProtocol, Generic[Incoming]):
             buffer[: self._filled] = buffer[start:filled]
 
     def _write(self) -> None:
-        data, self._unsent = msgspec.msgpack.encode(self._unsent), []
+        messages, self._unsent = self._unsent, []
+        try:
+            data = msgspec.msgpack.encode(messages)
+        except _ENCODING_ERRORS:
+            data = msgspec.msgpack.encode([self._encodable(message) for message in messages])
         if not self._transport.is_closing():
             self._transport.writelines([len(data).to_bytes(_HEADER), data])
+
+    def _encodable(self, message: Message) -> Message:
+        """The message, or if it cannot be encoded, one that ends its stream. This end is then told too."""
+        try:
+            msgspec.msgpack.encode(message)
+        except _ENCODING_ERRORS:
+            from_engine = isinstance(message, Event)
+            reason = "holds a value that cannot be encoded, such as text that is not valid Unicode."
+            error = (
+                Unavailable(f"The output {reason}") if from_engine else InvalidInput(f"The input {reason}")
+            )
+            cancel, failed = Cancel(message.stream), Failed.of(message.stream, error)
+            self._loop.call_soon(self._receive, cast(Incoming, cancel if from_engine else failed))
+            return failed if from_engine else cancel
+        return message

@@ -98,3 +98,28 @@ async def test_messages_of_any_size_arrive_whole_and_in_order(socket):
         for each in channels:
             each.close()
     assert received == sent
+
+
+@pytest.mark.parametrize("phonemes", ["half a pair \ud83d", object()])
+async def test_a_request_that_cannot_be_encoded_fails_only_its_stream(engine, socket, phonemes):
+    async with service.listening(engine, socket), link.connect([socket]) as client, asyncio.timeout(20):
+        await client.wait_ready()
+        speech = client.speak("tones", "", 1.0, live=True)
+        speech.say(phonemes, 0.0)
+        assert await samples(client, 1) == 2400
+        with pytest.raises(InvalidInput, match="cannot be encoded"):
+            await anext(speech)
+        assert engine.stream_count == 0
+
+
+async def test_an_event_that_cannot_be_encoded_fails_only_its_stream(engine, socket):
+    async with service.listening(engine, socket), link.connect([socket]) as client, asyncio.timeout(20):
+        await client.wait_ready()
+        speech = client.speak("tones", "", 1.0, live=True)
+        await until(lambda: engine.stream_count)
+        [connection] = engine.connections
+        connection.streams[speech.id].send(m.Delta(speech.id, "\ud83d"))
+        with pytest.raises(Unavailable, match="cannot be encoded"):
+            await anext(speech)
+        assert await samples(client, 1) == 2400
+        assert engine.stream_count == 0
