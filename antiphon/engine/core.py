@@ -31,7 +31,7 @@ class Engine:
         self.models, self.clock = models, clock
         self.scheduler = Scheduler(tuning, clock.now)
         self.admission = Admission()
-        self.loop = LoopLoad(clock, lambda: self.stream_count)
+        self.loop = LoopLoad(clock)
         self.gpu_bytes: Callable[[], int] = lambda: 0
         self.chat_threads = ThreadPoolExecutor(CHAT_THREADS, "chat")
         self.connections: set[Connection] = set()
@@ -131,7 +131,8 @@ class Connection:
             case _:
                 return  # it crossed with its stream's end
         self.streams[request.stream] = stream
-        engine.loop.watch()
+        if isinstance(request, m.Detect) or (isinstance(request, m.Speak | m.Listen) and request.live):
+            engine.loop.watch(stream)
 
     def _context(self, request: m.Request) -> StreamContext:
         engine = self._engine

@@ -52,4 +52,5 @@ class Stream:
         if not self.closed:
             self.closed = True
             self._context.forget(self.id)
+            self._context.loop.forget(self)
             self.release()

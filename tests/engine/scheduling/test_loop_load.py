@@ -158,3 +158,23 @@ def test_callers_who_are_too_many_lose_partials_and_keep_their_finals():
     host = Host(max_load=float("inf")).offer(CAPACITY * 6 // 5, over_seconds=3, seconds=6)
     assert host.engine.loop.shed_partials > 0
     assert len(host.finals) > CAPACITY and np.percentile(host.finals, 95) < 0.15
+
+
+def test_one_long_pause_of_the_loop_refuses_nobody():
+    host = Host(max_load=0.8).offer(CAPACITY // 10, over_seconds=1, seconds=2)
+    host.clock.work(0.1)
+    for _ in range(30):
+        host.clock.run(host.clock.time + 0.01)
+        assert host.engine.status().has_room
+    assert host.engine.loop.shed_partials == 0
+
+
+def test_a_core_that_is_busy_with_recordings_has_room_for_calls():
+    host = Host(max_load=0.8)
+    [connection] = host.engine.connections
+    for stream in range(1, 300):
+        connection.handle(m.Listen(stream, "model", True, False, DEFAULT_OPTIONS))
+    for _ in range(100):
+        host.clock.work(0.02)
+        host.clock.run(host.clock.time)
+    assert host.engine.status().has_room
