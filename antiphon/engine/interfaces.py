@@ -17,6 +17,7 @@ Samples: TypeAlias = NDArray[np.float32]  # -1 to 1
 VAD_WINDOW = 512  # samples at LISTEN_RATE: 32 ms
 WINDOW_BYTES = 2 * VAD_WINDOW
 STEP_WINDOWS = 64  # a file is scored in steps of this many, so that live callers get in between
+SHORT_STEP_WINDOWS = 13  # the most from one caller in a step that many share
 TURN_SAMPLES = 128_000  # all that an end-of-turn model listens to: 8 s
 
 

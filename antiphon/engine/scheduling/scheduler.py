@@ -140,6 +140,7 @@ class Scheduler:
         if len(batch.tasks) == 1:
             self._end(batch.tasks[0], error)
             return
+        _drop_frames(error)
         half = len(batch.tasks) // 2
         for part in (slice(half, None), slice(half)):
             retry = Batch(batch.stage, batch.tasks[part], batch.steps[part])
@@ -204,7 +205,9 @@ class Scheduler:
     def _end(self, task: Task, error: Exception | None = None) -> None:
         task.work.close()
         task.step = None
-        task.error = explain(error) if error else None
+        if error:
+            task.error = explain(error)
+            _drop_frames(error)
         task.ended(task)
 
     def _account(self, batch: Batch, seconds: float) -> None:
@@ -237,6 +240,11 @@ class Scheduler:
         queue = self._queues[stage.lane]
         queue.load = min(queue.load_now(now) - required * math.expm1(-used / LOAD_SECONDS), 1.0)
         queue.load_at = now
+
+
+def _drop_frames(error: Exception) -> None:
+    """A traceback keeps its frames' audio and tensors in a cycle, and the engine seldom collects those."""
+    error.__traceback__ = error.__context__ = error.__cause__ = None
 
 
 def explain(error: Exception) -> AntiphonError:

@@ -7,9 +7,9 @@ from collections import deque
 from functools import partial
 
 from antiphon.engine.clock import Clock
-from antiphon.engine.interfaces import STEP_WINDOWS, WINDOW_BYTES, VoiceDetector
+from antiphon.engine.interfaces import SHORT_STEP_WINDOWS, STEP_WINDOWS, WINDOW_BYTES, VoiceDetector
 from antiphon.engine.scheduling.policy import Urgency
-from antiphon.engine.scheduling.scheduler import Scheduler, Task
+from antiphon.engine.scheduling.scheduler import Scheduler, Task, explain
 from antiphon.engine.streams.base import Stream, StreamContext
 
 MAX_BACKLOG_SECONDS = 600
@@ -34,9 +34,9 @@ class ScoringStream(Stream):
         """Called once all the windows that `score` asked for have their scores."""
         raise NotImplementedError
 
-    def next_windows(self) -> bytearray:
+    def next_windows(self, most: int) -> bytearray:
         start = len(self._scores)
-        return self.unscored[start * WINDOW_BYTES : min(start + STEP_WINDOWS, self.scoring) * WINDOW_BYTES]
+        return self.unscored[start * WINDOW_BYTES : min(start + most, self.scoring) * WINDOW_BYTES]
 
     def add_scores(self, part: bytearray, scores: list[float], detector_state: bytes) -> None:
         """`part` is what `next_windows` gave, which is usually all that was asked for."""
@@ -59,6 +59,7 @@ class ScoringQueue:
         self.detector = detector
         self._urgency, self._scheduler, self._clock = urgency, scheduler, clock
         self._waiting: deque[ScoringStream] = deque()
+        self._retries: list[list[ScoringStream]] = []  # halves of jobs that raised
         self._busy = False
 
     def add(self, stream: ScoringStream) -> None:
@@ -68,27 +69,41 @@ class ScoringQueue:
             self._clock.after(0, self._start)  # deferred, so that all the streams of one message join
 
     def _start(self) -> None:
+        waiting = deque(self._retries.pop()) if self._retries else self._waiting
+        room, most = self.detector.max_windows, self._scheduler.tuning.max_batch_rows
+        # Every part is padded to the longest, so one caller's burst of audio may not set that for many.
+        share = min(max(room // max(len(waiting), 1), SHORT_STEP_WINDOWS), STEP_WINDOWS)
         streams: list[ScoringStream] = []
-        parts, room = [], self.detector.max_windows * WINDOW_BYTES
-        most = self._scheduler.tuning.max_batch_rows
-        while self._waiting and len(streams) < most and room >= STEP_WINDOWS * WINDOW_BYTES:
-            if not (stream := self._waiting.popleft()).closed:
+        parts = []
+        while waiting and len(streams) < most and room >= share:
+            if not (stream := waiting.popleft()).closed:
                 streams.append(stream)
-                parts.append(part := stream.next_windows())
-                room -= max(len(part), 2 * WINDOW_BYTES)
-        self._busy = bool(streams)
+                parts.append(part := stream.next_windows(share))
+                room -= max(len(part) // WINDOW_BYTES, 2)
+        if waiting is not self._waiting:
+            self._waiting.extendleft(waiting)  # what did not fit
         if streams:
             work = self.detector.score(parts, [stream.detector_state for stream in streams])
             self._scheduler.start(
                 Task(work, self._urgency, self._clock.now(), partial(self._ended, streams, parts))
             )
+        elif self._retries or self._waiting:
+            self._clock.after(0, self._start)
+        else:
+            self._busy = False
 
     def _ended(self, streams: list[ScoringStream], parts: list[bytearray], task: Task) -> None:
         self._clock.after(0, self._start)
         if task.error:
-            for stream in streams:
-                stream.fail(task.error)
+            # The scheduler sees one job, so it cannot halve this one to find the stream at fault.
+            if half := len(streams) // 2:
+                self._retries += streams[half:], streams[:half]
+            else:
+                streams[0].fail(task.error)
             return
         for stream, part, scores, state in zip(streams, parts, *task.result, strict=True):
-            if not stream.closed:
-                stream.add_scores(part, scores, state)
+            try:
+                if not stream.closed:
+                    stream.add_scores(part, scores, state)
+            except Exception as error:  # or the streams after it would wait for ever
+                stream.fail(explain(error))

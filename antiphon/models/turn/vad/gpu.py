@@ -6,7 +6,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from antiphon.engine.interfaces import STEP_WINDOWS, VAD_WINDOW
+from antiphon.engine.interfaces import SHORT_STEP_WINDOWS, STEP_WINDOWS, VAD_WINDOW
 from antiphon.models.common.graphs import Arrays, Graphs, bucket, ladder
 from antiphon.models.common.packing import as_samples
 from antiphon.models.turn.vad.silero import (
@@ -21,7 +21,7 @@ from antiphon.models.turn.vad.silero import (
 
 # A graph is for so many windows in all, and so many from any one caller.
 _WINDOWS = ladder(32, GPU_WINDOWS, 1.5, 16)
-_STEPS = (2, 5, 13, STEP_WINDOWS)
+_STEPS = (2, 5, SHORT_STEP_WINDOWS, STEP_WINDOWS)
 
 
 class Scorer:
@@ -50,7 +50,7 @@ class TorchNetwork:
         self._scorer = Scorer(weights, device)
         self._graphs = graphs(device, urgent=True)
         # Reused, since clearing them would cost as much as filling them. No result depends on the padding.
-        # A recording's step among many short ones needs the most, and runs without a graph.
+        # A long part among many short ones needs the most. It has no graph, so the engine avoids it.
         most = GPU_WINDOWS // 2 * _windows_per_caller(STEP_WINDOWS)
         self._windows = np.zeros((most, CONTEXT + VAD_WINDOW), np.int16)
         self._memory = np.zeros(GPU_WINDOWS * WIDTH, np.float32)
