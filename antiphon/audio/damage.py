@@ -16,7 +16,9 @@ _JITTER_SECONDS = 0.03  # timestamps are rounded by less than this
 _MP3_GLITCH_SECONDS = 0.15  # that a whole MP3 may lose, which is shorter than most words
 _FRAMING_BYTES = 64  # more than the header of an Ogg page or a WebM cluster
 # FFmpeg stops at the end of the first of two such files.
-_NEXT_FILE = re.compile(rb"\0\0\0.ftyp|FORM....AIF[FC]", re.DOTALL)
+_NEXT_FILE = re.compile(rb"\0\0\0.ftyp|FORM....AIF[FC]|caff\0\x01", re.DOTALL)
+# FFmpeg drops an Ogg page whose checksum is wrong. After the last one, no jump in time shows that.
+_LAST_OGG_PAGE = re.compile(rb"OggS\0[\4\5].{20}[^\0].{128}", re.DOTALL)
 _INDEX_BYTES = 2**22  # room for an MP4's index, between its last packet and a next file
 
 
@@ -27,7 +29,7 @@ def frames(container: av.container.InputContainer, file: BinaryIO) -> Iterator[a
         stream.codec_context.options = {"err_detect": "crccheck+explode"}
     seconds = gaps = end = 0.0  # decoded, jumped by the file's clock, and the latest time on that clock
     next_time = None
-    next_byte = 0  # where the next packet should start
+    next_byte = sound_end = 0  # where the next packet should start, and where the last with sound ended
     bytes_skipped = False
     good_bytes = lost_bytes = bad_bytes = 0  # of an MP3. Bad ones count as lost once sound follows them
     for packet in container.demux(stream):
@@ -53,6 +55,7 @@ def frames(container: av.container.InputContainer, file: BinaryIO) -> Iterator[a
             if next_time is not None and time > next_time + _JITTER_SECONDS:
                 gaps += time - next_time
             seconds, next_time, end = seconds + duration, time + duration, max(end, time) + duration
+            sound_end = next_byte
             yield frame
 
     stated = _stated_seconds(container, kind)
@@ -67,17 +70,21 @@ def frames(container: av.container.InputContainer, file: BinaryIO) -> Iterator[a
         lost = stated - seconds if stated > seconds + _JITTER_SECONDS else gaps
         if lost:
             raise _damaged(lost)
-    if kind in ("mov", "aiff") and file.seekable() and _next_file(file, next_byte):
+    if kind in ("mov", "aiff", "caf") and _follows(_NEXT_FILE, file, sound_end):
         raise InvalidInput("The audio file is several files joined end to end. Send them one at a time.")
+    if kind == "ogg" and len(container.streams) == 1 and _follows(_LAST_OGG_PAGE, file, next_byte):
+        raise InvalidInput(f"The audio file is truncated or damaged after {seconds:.1f} seconds.")
 
 
 def _damaged(seconds: float) -> InvalidInput:
     return InvalidInput(f"The audio file is damaged: about {seconds:.2f} seconds of it cannot be read.")
 
 
-def _next_file(file: BinaryIO, position: int) -> bool:
+def _follows(pattern: re.Pattern[bytes], file: BinaryIO, position: int) -> bool:
+    if not (position and file.seekable()):
+        return False
     file.seek(position)
-    return position > 0 and bool(_NEXT_FILE.search(file.read(_INDEX_BYTES)))
+    return bool(pattern.search(file.read(_INDEX_BYTES)))
 
 
 def _stated_seconds(container: av.container.InputContainer, kind: str) -> float:
