@@ -129,3 +129,10 @@ async def test_the_embedded_model_answers(call, engine, models):
     caller = call(EmbeddedLlm(engine, Sampling("smollm2/135m-instruct", 0, 12)))
     await caller.ask("What is the capital of France?")
     assert "Paris" in caller.text and caller.of(events.Audio)
+
+
+async def test_the_embedded_models_cut_is_not_spoken(call, engine, models):
+    models.llm["smollm2/135m-instruct"] = support.model("smollm2/135m-instruct")
+    caller = call(EmbeddedLlm(engine, Sampling("smollm2/135m-instruct", 0, 3)))
+    failure = await caller.ask("What is the capital of France?", ending=events.Failed)
+    assert "llm.maxTokens" in failure.message and caller.text and not caller.of(events.Audio)

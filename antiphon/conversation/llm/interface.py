@@ -65,9 +65,10 @@ class EmbeddedLlm:
     async def complete(
         self, messages: list[Message], tools: Sequence[Tool], may_call: bool, text: TextSink
     ) -> Completion:
-        sampling = self.sampling
+        sampling, tokens = self.sampling, 0
         with self.engine.chat(sampling.model, messages, sampling.max_tokens, sampling.temperature) as deltas:
             async for delta in deltas:
                 text.write(delta.text)
-        text.close()
+                tokens += 1  # too few if a character took several tokens, so such a cut is missed
+        text.close("llm.maxTokens" if tokens >= sampling.max_tokens else None)
         return Completion()
