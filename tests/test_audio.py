@@ -322,6 +322,7 @@ def test_an_mp3_is_read_past_a_short_glitch():
         (lambda: saved() + streamed("mp3"), "joined"),
         (lambda: saved("OGG", "VORBIS")[:-50] + bytes(50), "damaged"),
         (lambda: muxed("mp4", "aac", movflags="frag_keyframe+empty_moov") * 2, "joined"),
+        (lambda: saved("OGG", "VORBIS", seconds=20)[:-5_000] + bytes(5_000), "damaged"),
         (lambda: saved("CAF") * 2, "joined"),
         (lambda: saved("AIFF") * 2, "joined"),
         (lambda: muxed("mp4", "aac") * 2, "joined"),
@@ -344,3 +345,15 @@ def test_a_recorders_pause_is_not_damage(container):
             packet.stream = stream
             output.mux(packet)
     assert len(decoded(file.getvalue())) == pytest.approx(32_000, abs=800)
+
+
+def test_an_ogg_that_was_cut_short_reads_as_a_shorter_recording():
+    assert 48_000 < len(decoded(streamed("opus")[:-2_000])) < 64_000
+
+
+def test_an_ogg_whose_first_page_of_sound_is_damaged_is_refused():
+    content = bytearray(streamed("opus"))
+    start = content.index(b"OggS", content.index(b"OpusTags"))
+    content[start + 100 : start + 150] = bytes(50)
+    with pytest.raises(InvalidInput, match="damaged"):
+        decoded(content)

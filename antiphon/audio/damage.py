@@ -17,8 +17,7 @@ _MP3_GLITCH_SECONDS = 0.15  # that a whole MP3 may lose, which is shorter than m
 _FRAMING_BYTES = 64  # more than the header of an Ogg page or a WebM cluster
 # FFmpeg stops at the end of the first of two such files.
 _NEXT_FILE = re.compile(rb"\0\0\0.ftyp|FORM....AIF[FC]|caff\0\x01", re.DOTALL)
-# FFmpeg drops an Ogg page whose checksum is wrong. After the last one, no jump in time shows that.
-_LAST_OGG_PAGE = re.compile(rb"OggS\0[\4\5].{20}[^\0].{128}", re.DOTALL)
+_OGG_SOUND_PAGE = re.compile(rb"OggS\0[\0\x01](?!\0{8}|\xff{8})")  # a page of headers has no timestamp
 _INDEX_BYTES = 2**22  # room for an MP4's index, between its last packet and a next file
 
 
@@ -30,7 +29,7 @@ def frames(container: av.container.InputContainer, file: BinaryIO) -> Iterator[a
     seconds = gaps = end = 0.0  # decoded, jumped by the file's clock, and the latest time on that clock
     next_time = None
     next_byte = sound_end = 0  # where the next packet should start, and where the last with sound ended
-    bytes_skipped = False
+    first_byte, bytes_skipped = 0, False
     good_bytes = lost_bytes = bad_bytes = 0  # of an MP3. Bad ones count as lost once sound follows them
     for packet in container.demux(stream):
         try:
@@ -44,6 +43,7 @@ def frames(container: av.container.InputContainer, file: BinaryIO) -> Iterator[a
         if size := packet.size:
             good_bytes, lost_bytes, bad_bytes = good_bytes + size, lost_bytes + bad_bytes, 0
             position = packet.pos or 0
+            first_byte = first_byte or position
             bytes_skipped |= 0 < next_byte < position - _FRAMING_BYTES
             # Ogg gives its page's position for a packet, and spends a byte on every 255.
             next_byte = max(next_byte, position) + size + (size // 255 + 1 if kind == "ogg" else 0)
@@ -70,21 +70,33 @@ def frames(container: av.container.InputContainer, file: BinaryIO) -> Iterator[a
         lost = stated - seconds if stated > seconds + _JITTER_SECONDS else gaps
         if lost:
             raise _damaged(lost)
-    if kind in ("mov", "aiff", "caf") and _follows(_NEXT_FILE, file, sound_end):
+    if kind in ("mov", "aiff", "caf") and _NEXT_FILE.search(_after(file, sound_end)):
         raise InvalidInput("The audio file is several files joined end to end. Send them one at a time.")
-    if kind == "ogg" and len(container.streams) == 1 and _follows(_LAST_OGG_PAGE, file, next_byte):
-        raise InvalidInput(f"The audio file is truncated or damaged after {seconds:.1f} seconds.")
+    # FFmpeg drops an Ogg page with a wrong checksum. At either end, no jump of the clock shows that.
+    if kind == "ogg" and len(container.streams) == 1 and seconds and file.seekable():
+        file.seek(0)
+        if _OGG_SOUND_PAGE.search(file.read(min(first_byte, _INDEX_BYTES))):
+            raise InvalidInput("The audio file is damaged at its start.")
+        if _has_ogg_page(_after(file, next_byte)):
+            raise InvalidInput(f"The audio file is damaged after {seconds:.1f} seconds.")
 
 
 def _damaged(seconds: float) -> InvalidInput:
     return InvalidInput(f"The audio file is damaged: about {seconds:.2f} seconds of it cannot be read.")
 
 
-def _follows(pattern: re.Pattern[bytes], file: BinaryIO, position: int) -> bool:
+def _after(file: BinaryIO, position: int) -> bytes:
     if not (position and file.seekable()):
-        return False
+        return b""
     file.seek(position)
-    return bool(pattern.search(file.read(_INDEX_BYTES)))
+    return file.read(_INDEX_BYTES)
+
+
+def _has_ogg_page(unread: bytes) -> bool:
+    """Whether these bytes hold a whole page, and not just the part of one that ends a file cut short."""
+    page = unread.partition(b"OggS")[2][22:]  # a count of segments, their sizes, and then their bytes
+    count = page[0] if page else 0
+    return 2 * _FRAMING_BYTES < sum(page[1 : 1 + count]) < len(page) - count
 
 
 def _stated_seconds(container: av.container.InputContainer, kind: str) -> float:
