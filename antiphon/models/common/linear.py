@@ -4,6 +4,8 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
+from antiphon.kernels import conv_int8
+
 _ALIGNMENT = 8  # cuBLAS's fastest half-precision kernels need rows of whole 16-byte words
 
 
@@ -44,7 +46,7 @@ class Int8Linear:
 
     def __init__(self, weight: Tensor, bias: Tensor | None = None) -> None:
         # Without VNNI, pairs of products are summed in 16 bits, which 8-bit weights could overflow.
-        largest = 127 if torch.cpu._is_vnni_supported() else 63
+        largest = 127 if conv_int8.is_fast() else 63
         self._scales = weight.abs().amax(1).clamp_(min=1e-12) / largest
         steps = (weight / self._scales[:, None]).round_()
         self._weight = torch.ops.onednn.qlinear_prepack(steps.to(torch.int8), [64, weight.shape[1]])

@@ -30,6 +30,6 @@ def test_8_bits_come_close_and_no_row_depends_on_another():
 
 
 def test_the_same_on_a_cpu_without_vnni():
-    script = f"import torch; torch.cpu._is_vnni_supported = lambda: False; import {__name__} as t; t.check()"
+    script = f"import {__name__} as t; t.check()"
     environment = os.environ | {"ONEDNN_MAX_CPU_ISA": "AVX2"}
     subprocess.run([sys.executable, "-c", script], check=True, cwd=support.ROOT, env=environment, timeout=120)
