@@ -23,6 +23,7 @@ _TICKS = 50  # a second: how finely a pause is looked for
 _PAUSE_TICKS, _PAUSE_LEVEL = 10, 0.05  # of the loudest tick
 
 _ONSET_LEVEL = 0.05  # of the peak
+_EARLY_ONSET = LISTEN_RATE // 10  # samples. Where speech begins later, added silence does more harm than good
 _NO_LEAD = np.zeros(0, np.int16)
 # The model was trained on sentences. It hears a lone word better with silence around it.
 _SHORT_SECONDS = 2.0
@@ -139,9 +140,8 @@ class Recognition:
 
 def _missing_lead(samples: Pcm) -> Pcm:
     """Given speech from its first sample, the model runs ahead of the audio and adds a word at the end."""
-    lead = _silence(_LEAD_SECONDS)
-    loud = np.abs(samples[: len(lead)].astype(np.int32)) > _ONSET_LEVEL * samples.max()
-    return lead[loud.argmax() :] if loud.any() else _NO_LEAD
+    loud = np.abs(samples[:_EARLY_ONSET].astype(np.int32)) > _ONSET_LEVEL * samples.max()
+    return _silence(_LEAD_SECONDS)[loud.argmax() :] if loud.any() else _NO_LEAD
 
 
 def _quietest(clip: Pcm) -> tuple[float, bool]:
