@@ -50,7 +50,7 @@ export class Voxwoven {
   }
 
   /** Publishes a version. An identical config reuses the version that it already has. */
-  saveAgent(id: string, config: AgentConfig): Promise<{ id: string; version: number }> {
+  saveAgent(id: string, config: AgentConfig): Promise<{ id: string; version: number; latest: number }> {
     return this.request(`/v1/agents/${encodeURIComponent(id)}`, config, "PUT");
   }
 

@@ -70,8 +70,10 @@ async def test_bodies_are_bounded_and_every_failure_is_json(api):
     for path in (VALIDATE, "/mcp"):
         refused(await api.http.post(path, content=largest + b" "), 413)
         refused(await api.http.post(path, content=chunked()), 413)
-    for content in (b"", b"{", b"[]", b"\xff", b"[" * 100_000, b'{"instructions": "\\ud800"}', b'{"a": NaN}'):
+    for content in (b"", b"{", b"[]", b"\xff", b"[" * 100_000, b'{"a": NaN}'):
         refused(await api.http.post(VALIDATE, content=content), 400)
+    half_an_emoji = ok(await api.http.post(VALIDATE, content=b'{"instructions": "\\ud83d"}'))
+    assert half_an_emoji["config"]["instructions"] == "\ufffd"
     refused(await api.http.get("/v1/nothing"), 404)
     refused(await api.http.get("/v1/agents/"), 404)
     refused(await api.http.get("/v1/sessions"), 405)

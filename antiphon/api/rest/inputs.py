@@ -10,7 +10,7 @@ from starlette.requests import HTTPConnection
 
 from antiphon.api.state import services_of
 from antiphon.control.services import Services
-from antiphon.control.shapes import NO_CONTROLS, parse
+from antiphon.control.shapes import NO_CONTROLS, parse, replace_lone_surrogates
 from antiphon.control.tenancy.access import Caller, Scope, authenticate, authenticate_operator
 from antiphon.control.tenancy.administration import Administration
 from antiphon.errors import InvalidInput
@@ -43,7 +43,11 @@ class JsonBody:
     async def __call__(self, request: Request) -> BaseModel:
         content = (await request.body()).removeprefix(b"\xef\xbb\xbf")  # some editors add a byte order mark
         try:
-            data = from_json(content, allow_inf_nan=False) if content or self.required else {}
+            data = (
+                from_json(replace_lone_surrogates(content), allow_inf_nan=False)
+                if content or self.required
+                else {}
+            )
         except ValueError as error:
             raise InvalidInput(f"The request body is not valid JSON: {error}.") from None
         return parse(self.shape, data, services_of(request).limits)

@@ -10,7 +10,7 @@ from antiphon.api.protocols.grpc.rpc import ORIGIN, Rpc
 from antiphon.api.protocols.ticket.messages import check_size, checked
 from antiphon.control.calls import runner, sessions, tool_calls
 from antiphon.control.calls.client_tools import ClientToolCall
-from antiphon.control.shapes import parse, serialize
+from antiphon.control.shapes import parse, replace_lone_surrogates, serialize
 from antiphon.conversation import commands, events
 from antiphon.conversation.call import Call
 from antiphon.errors import AntiphonError, InvalidInput
@@ -95,7 +95,6 @@ class _ConverseConnection(runner.Connection):
                 return {"tool_call": {"id": request.id, "name": request.name, "arguments_json": arguments}}
             case events.Done():
                 metrics = event.metrics.rounded()
-                metrics.pop("truncated", None)  # the Done message has no such field
                 return {"done": {_METRIC_NAMES.get(name, name): n for name, n in metrics.items()}}
             case events.Failed() | events.Refused():
                 return {"error": {"message": event.message}}
@@ -134,6 +133,6 @@ def _context(message: Any) -> dict[str, Any] | None:
 
 def _read_json(message: Any, field: str) -> Any:
     try:
-        return from_json(getattr(message, field), allow_inf_nan=False)
+        return from_json(replace_lone_surrogates(getattr(message, field).encode()), allow_inf_nan=False)
     except ValueError as error:
         raise InvalidInput(f"{field}: is not valid JSON: {error}.") from None

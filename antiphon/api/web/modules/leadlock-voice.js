@@ -3,7 +3,7 @@
 
 import { Listeners, PageVoice } from "./page-voice.js";
 
-const TOOL_NAME = /^(?!web_|x_|file_search|collections_search)[A-Za-z][A-Za-z0-9_]{0,63}$/;
+const TOOL_NAME = /^(?!end_call$|respond$|web_|x_|file_search|collections_search)[A-Za-z][A-Za-z0-9_]{0,63}$/;
 
 const script = document.currentScript ?? document.querySelector("script[src*='leadlock-voice.js']");
 const data = script?.dataset ?? {};
