@@ -1,8 +1,11 @@
 import contextlib
+import ctypes
+import gc
 import os
 import tempfile
 from pathlib import Path
 
+import psutil
 import pytest
 from anyio.from_thread import start_blocking_portal
 from hypothesis import HealthCheck
@@ -52,6 +55,17 @@ def _skipping_on_a_bare_host(item):
         if item.get_closest_marker("cuda") and (runtime or "cannot download" in str(error)):
             pytest.skip(str(error).partition(";")[0])
         raise
+
+
+@pytest.fixture(scope="module", autouse=True)
+def _bounded_memory():
+    """Loaded models are kept from file to file, until together they take too much of the machine."""
+    yield
+    if psutil.Process().memory_info().rss > 4 * 2**30:
+        support.model.cache_clear()
+        gc.unfreeze()
+        gc.collect()
+        ctypes.CDLL(None).malloc_trim(0)  # loading a model has told the allocator to keep freed memory
 
 
 @pytest.fixture(scope="session")

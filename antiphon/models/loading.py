@@ -77,8 +77,11 @@ class Loader:
 
     async def add_optional(self, model_id: str, needed_by: str) -> None:
         """Load the model if it can be had. If not, say so in one line, with what needs it."""
+        spec = catalog.MODELS[model_id]
+        if model_id in self._models.of(spec.kind):
+            return
         try:
-            await self._add(catalog.MODELS[model_id])
+            await self._add(spec)
             self._host.report(f"Loaded {model_id} too, for: {needed_by}.")
         except AntiphonError as error:
             self._host.report(f"Skipped {model_id}: {error}. Without it, these take no calls: {needed_by}.")

@@ -102,7 +102,10 @@ async def test_both_sides_are_understood_in_the_transports_format(call, engine, 
     await caller.record(Converter(LISTEN_FORMAT, coded).convert(pcm, last=True), size=333)
     await caller.send(commands.Commit())
     metrics = (await caller.next(events.Done)).metrics
-    assert normalise(caller.of(events.Transcript)[-1].text) == "list every month of the year"
+    # A telephone's band leaves out what tells "s" from "f", so rounding decides between them.
+    first_words = ("list", "lift") if coded.rate == 8_000 else ("list",)
+    heard = normalise(caller.of(events.Transcript)[-1].text)
+    assert heard in [f"{first} every month of the year" for first in first_words]
     assert metrics.input_seconds == pytest.approx(len(pcm) / 32_000, abs=0.001)
 
     frames = [bytes(event.data) for event in caller.of(events.Audio)]

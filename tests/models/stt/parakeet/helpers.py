@@ -1,5 +1,4 @@
 import dataclasses
-import functools
 
 import numpy as np
 import torch
@@ -50,7 +49,6 @@ def toy_checkpoint():
     return dataclasses.replace(source, tensors=source.tensors | changed)
 
 
-@functools.cache
 def real_checkpoint():
     return checkpoint.read(support.host().files(SPEC))
 

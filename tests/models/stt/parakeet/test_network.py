@@ -1,6 +1,8 @@
 """The network against transformers, on real weights and on small random ones."""
 
 import dataclasses
+import multiprocessing
+from concurrent.futures import ProcessPoolExecutor
 
 import pytest
 import torch
@@ -54,19 +56,24 @@ def test_a_row_gets_a_bounded_number_of_tokens():
     assert tokens == [(7, row) for row in range(3) for _ in range(10)]
 
 
-@pytest.fixture(scope="module")
-def exact():
-    return Network(helpers.real_checkpoint(), PADDED)
+def ours_and_theirs(paths):
+    """For each pair of clips, the tokens of the first alone and then of both in a batch with a third."""
+    source, clips = helpers.real_checkpoint(), [recordings.read(path) for path in paths]
+    peer = TransformersParakeet(source)
+    theirs = [peer.tokens(to_samples(clip)) for clip in clips]
+    del peer
+    exact, got, expected = Network(source, PADDED), [], []
+    for index in range(0, len(clips), 2):
+        first, second = clips[index : index + 2]
+        got += recognise(exact, first) + recognise(exact, second, noise(999), first)[::2]
+        expected += [theirs[index], theirs[index + 1], theirs[index]]
+    return got, expected
 
 
 @pytest.mark.parametrize("count", [2, pytest.param(52, marks=pytest.mark.slow)])
-def test_real_weights_give_transformers_tokens_alone_and_in_a_changing_batch(exact, speech_dir, count):
+def test_real_weights_give_transformers_tokens_alone_and_in_a_changing_batch(speech_dir, count):
     paths = sorted(support.transcripts(speech_dir), key=lambda path: path.stat().st_size)[:count]
-    clips = [recordings.read(path) for path in paths]
-    peer = TransformersParakeet(helpers.real_checkpoint())
-    expected = [peer.tokens(to_samples(clip)) for clip in clips]
-    assert all(expected)
-    for index in range(0, count, 2):
-        first, second = clips[index : index + 2]
-        assert recognise(exact, first) == [expected[index]]
-        assert recognise(exact, second, noise(999), first)[::2] == [expected[index + 1], expected[index]]
+    # In a process of its own, which gives back the gigabytes that float32 weights take.
+    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as process:
+        got, expected = process.submit(ours_and_theirs, paths).result()
+    assert all(expected) and got == expected
