@@ -14,7 +14,7 @@ from antiphon.engine.interfaces import STEP_WINDOWS, VAD_WINDOW
 from antiphon.engine.scheduling.stages import Step
 from antiphon.engine.transcripts import DEFAULT_OPTIONS, text_of
 from antiphon.errors import Unavailable
-from antiphon.models import catalog, loading
+from antiphon.models import catalog
 from antiphon.models.host import Host
 
 ROOT = Path(__file__).parent.parent
@@ -29,6 +29,8 @@ def host(device="cpu"):
 
 @functools.cache
 def model(model_id, device="cpu"):
+    from antiphon.models import loading  # a recording's replay imports this file, and has no espeak-ng
+
     try:
         return loading.load(catalog.MODELS[model_id], host(device))
     except Unavailable as error:

@@ -72,6 +72,13 @@ def test_the_server_imports_only_what_the_bundle_brings(tmp_path):
     assert done.returncode == 0, done.stderr
 
 
+def test_every_familys_replay_imports_only_what_each_part_brings(tmp_path):
+    packages.hide_all_but(packages.REPLAY, tmp_path)
+    script = "; ".join(f"import tests.cuda.families.{family}" for family in replay.FAMILIES)
+    environment = os.environ | {"PYTHONPATH": str(tmp_path)}
+    subprocess.run([sys.executable, "-c", script], cwd=ROOT, env=environment, check=True)
+
+
 def test_without_a_gpu_the_run_says_so_and_stops(tmp_path):
     done = bare_host(tmp_path)("env", "CUDA_VISIBLE_DEVICES=", ROOT / "run", "cuda", "--out", tmp_path)
     assert done.returncode == 1 and "sees no GPU" in done.stderr and len(done.stderr.splitlines()) == 1
