@@ -252,6 +252,39 @@ def test_a_tag_after_a_wav_is_not_sound(tag):
     assert np.array_equal(decoded(written(said()) + tag), said())
 
 
+def id3_with_cover(size=20_000):
+    header = b"ID3\3\0\0" + bytes(size >> shift & 127 for shift in (21, 14, 7, 0))
+    return header + np.random.default_rng(0).bytes(size)
+
+
+@pytest.mark.parametrize(
+    "tail",
+    [
+        b"id3 \x1a\x04\0\0" + id3_with_cover(1_040) + bytes(100),
+        b"LIST\5\0\0\0INFOx " + b"cue \4\0\0\0\0\0\0\0",
+        b"LIST\x28\0\0\0INFOINAM",
+        b"APETAGEX" + b"x" * 200,
+        id3_with_cover(1_001),
+    ],
+    ids=["filler", "padded with a space", "overstated", "APE", "ID3"],
+)
+@pytest.mark.parametrize(("samples", "subtype"), [(8_000, "PCM_16"), (8_001, "PCM_U8")])
+def test_untidy_metadata_after_a_wav_is_not_sound(tail, samples, subtype):
+    content = written(said()[:samples], subtype)
+    assert np.array_equal(decoded(content + tail), decoded(content))
+
+
+def test_filler_between_joined_wavs_hides_neither():
+    content = written(said()) + b"LIST\4\0\0\0INFO" + bytes(456)
+    assert np.array_equal(decoded(content * 2), np.tile(said(), 2))
+
+
+@pytest.mark.parametrize("last_tag", [b"", b"TAG" + b"x" * 125], ids=["ID3v2", "and ID3v1"])
+def test_cover_art_between_joined_mp3s_is_neither_sound_nor_damage(last_tag):
+    content = id3_with_cover() + written(said(), format="MP3") + last_tag
+    assert len(decoded(content * 2)) == pytest.approx(128_000, abs=3_000)
+
+
 def test_joined_wavs_are_read_in_turn_each_in_its_own_format():
     odd = written(said()[:1001], "PCM_U8")
     files = [written(said()) + b"LIST\4\0\0\0INFO", odd, odd[:-1], saved("WAV", "FLOAT", 44_100, 2)]
@@ -299,6 +332,12 @@ def test_a_spike_among_floats_does_not_turn_the_rest_down():
     assert_is_the_tone(decoded(written(samples, "FLOAT")))
 
 
+def test_a_bang_over_full_scale_does_not_turn_the_rest_down():
+    samples = tone(16_000)
+    samples[:1_200] *= 30
+    assert_is_the_tone(decoded(written(samples, "FLOAT")))
+
+
 def test_an_mp3_is_read_past_a_short_glitch():
     content = audio.encode(said(), "mp3", 16_000)
     assert len(decoded(with_hole(content, 700))) == pytest.approx(64_000, abs=2_400)
@@ -320,6 +359,7 @@ def test_an_mp3_is_read_past_a_short_glitch():
         (lambda: (saved() * 2)[:-9_000], "truncated"),
         (lambda: saved() + saved("FLAC"), "joined"),
         (lambda: saved() + streamed("mp3"), "joined"),
+        (lambda: saved() + b"LIST\4\0\0\0INFO" + saved("MP3"), "joined"),
         (lambda: saved("OGG", "VORBIS")[:-50] + bytes(50), "damaged"),
         (lambda: muxed("mp4", "aac", movflags="frag_keyframe+empty_moov") * 2, "joined"),
         (lambda: saved("OGG", "VORBIS", seconds=20)[:-5_000] + bytes(5_000), "damaged"),

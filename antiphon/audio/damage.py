@@ -4,16 +4,18 @@ import os
 import re
 from collections.abc import Iterator
 from types import SimpleNamespace
-from typing import BinaryIO, cast
+from typing import Any, BinaryIO, cast
 
 import av
 
+from antiphon.audio.wav import id3_size
 from antiphon.errors import InvalidInput
 
 _RATES = range(4_000, 768_001)  # a forged rate would turn a small file into days of audio
 _PADDING_SECONDS = 0.5  # codecs and recorders pad and trim by less than this
 _JITTER_SECONDS = 0.03  # timestamps are rounded by less than this
 _MP3_GLITCH_SECONDS = 0.15  # that a whole MP3 may lose, which is shorter than most words
+_ID3V1_BYTES = 128
 _FRAMING_BYTES = 64  # more than the header of an Ogg page or a WebM cluster
 # FFmpeg stops at the end of the first of two such files.
 _NEXT_FILE = re.compile(rb"\0\0\0.ftyp|FORM....AIF[FC]|caff\0\x01", re.DOTALL)
@@ -31,14 +33,14 @@ def frames(container: av.container.InputContainer, file: BinaryIO) -> Iterator[a
     next_byte = sound_end = 0  # where the next packet should start, and where the last with sound ended
     first_byte, bytes_skipped = 0, False
     good_bytes = lost_bytes = bad_bytes = 0  # of an MP3. Bad ones count as lost once sound follows them
-    for packet in container.demux(stream):
+    packets = container.demux(stream)
+    for packet in _without_tags(packets) if kind == "mp3" else packets:
         try:
             decoded = packet.decode()
         except av.InvalidDataError:
             if kind != "mp3":
                 raise
-            if not bytes(packet).startswith((b"ID3", b"TAG")):  # tags, between two joined files
-                bad_bytes += packet.size
+            bad_bytes += packet.size
             continue
         if size := packet.size:
             good_bytes, lost_bytes, bad_bytes = good_bytes + size, lost_bytes + bad_bytes, 0
@@ -79,6 +81,19 @@ def frames(container: av.container.InputContainer, file: BinaryIO) -> Iterator[a
             raise InvalidInput("The audio file is damaged at its start.")
         if _has_ogg_page(_after(file, next_byte)):
             raise InvalidInput(f"The audio file is damaged after {seconds:.1f} seconds.")
+
+
+def _without_tags(packets: Iterator["av.Packet[Any]"]) -> Iterator["av.Packet[Any]"]:
+    """Leaves out the tags between joined MP3s. FFmpeg takes their cover art for packets of sound."""
+    tag_bytes = 0  # still to come
+    for packet in packets:
+        if tag_bytes <= 0:
+            content = bytes(packet)
+            version_1 = _ID3V1_BYTES if content.startswith(b"TAG") else 0
+            tag_bytes = version_1 + id3_size(content[version_1:])
+        if tag_bytes <= 0 or not packet.size:  # an empty packet flushes the decoder
+            yield packet
+        tag_bytes -= packet.size
 
 
 def _damaged(seconds: float) -> InvalidInput:

@@ -25,6 +25,8 @@ _READ_BYTES = 2**14  # at a time. A WAV's packets are otherwise so small that Py
 _FLOAT_CODECS = {"pcm_f32le": "<f4", "pcm_f32be": ">f4", "pcm_f64le": "<f8", "pcm_f64be": ">f8"}
 _STRIDE = 61  # levels are judged from one sample in so many. A prime, so that it meets every channel
 _OUTLIERS = 8  # of those samples, the loudest few may be a glitch
+_LOUDEST_BANG = 100  # 40 dB over full scale
+_BANG_SHARE = 0.05  # of the samples, at most
 # Container, codec and its options. Encoding can take longer than a GPU's synthesis, so effort is turned down.
 _CODECS = {
     "mp3": ("mp3", "libmp3lame", {"b": "64k", "compression_level": "7"}),
@@ -134,6 +136,9 @@ def _gain(samples: NDArray[np.floating]) -> float:
         return 1.0
     if (level := float(loud[-_OUTLIERS - 1])) > 2**31:
         raise InvalidInput("The audio file is damaged: its samples are far outside any scale.")
+    # A 32-bit recorder lets a bang pass full scale. Turning all down for it would bury the speech.
+    if level < _LOUDEST_BANG and len(loud) < _BANG_SHARE * np.count_nonzero(sizes):
+        return 1.0
     return 0.5 / level
 
 

@@ -9,6 +9,9 @@ from antiphon.errors import InvalidInput
 PLACEHOLDER_SIZES = 0x7FFF_0000  # what programs that stream a WAV put in its header, and upward
 
 _CHUNK_NAME = re.compile(rb"\w[\w ]{3}")
+_ID3_HEADER = re.compile(rb"ID3[\2-\4]\0.([\0-\x7f]{4})", re.DOTALL)
+_MP3_FRAME = re.compile(rb"\xff[\xe0-\xfe]")
+_MAX_FILLER_BYTES = 2**16  # recorders fill a file up to a disk's block
 _MAX_CHUNKS = 4096  # each recording has at least three, and costs an opening of the file
 
 
@@ -40,19 +43,30 @@ def parts(file: BinaryIO, size: int) -> list[Part]:
             return [Part()]
         elif len(head) < 8:
             return found
-        elif head[0] == 0 and position % 2 and _CHUNK_NAME.match(head, 1):  # padding, which some leave out
+        elif head.startswith(b"APETAGEX") or (name.startswith(b"TAG") and size - position == 128):
+            return found  # an APE or ID3v1 tag
+        elif tag := id3_size(head):
+            position += tag
+        elif name in (b"fLaC", b"OggS") or (last != b"data" and _MP3_FRAME.match(head)):
+            raise InvalidInput("The audio file is a WAV joined to a file in another format.")
+        elif name in (b"data", b"LIST") or (_CHUNK_NAME.match(name) and position + length <= size):
+            position += 8 + length
+        elif (position - found[-1].start) % 2:  # a byte of padding, which some leave out
             position += 1
             continue
-        elif name.startswith(b"TAG") and size - position == 128:  # an ID3v1 tag
-            return found
-        elif name in (b"ID3\x02", b"ID3\x03", b"ID3\x04"):  # an ID3v2 tag, whose size has 7 bits to a byte
-            position += 10 + sum(byte << 7 * place for place, byte in enumerate(head[:5:-1]))
-        elif name in (b"fLaC", b"OggS") or (last.startswith(b"ID3") and head[0] == 0xFF):
-            raise InvalidInput("The audio file is a WAV joined to a file in another format.")
-        elif name == b"data" or (_CHUNK_NAME.match(name) and position + length <= size):
-            position += 8 + length
-        else:
+        elif last == b"data":
             found[-1].understated = True
+            return found
+        # Samples cannot go on after another chunk, so this is filler, perhaps before a next recording.
+        elif (filler := (head + file.read(_MAX_FILLER_BYTES)).find(b"RIFF")) > 0:
+            position += filler
+        else:
             return found
         last = name
     raise InvalidInput(f"The WAV file has over {_MAX_CHUNKS:,} chunks.")
+
+
+def id3_size(head: bytes) -> int:
+    """Bytes in the ID3v2 tag that `head` begins, or 0. Its header gives them with 7 bits to a byte."""
+    header = _ID3_HEADER.match(head)
+    return 10 + sum(byte << 7 * place for place, byte in enumerate(header[1][::-1])) if header else 0
