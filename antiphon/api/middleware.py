@@ -22,7 +22,7 @@ from antiphon.control.errors import RateLimited, TooLarge, Unauthorized, log_une
 from antiphon.control.services import DRAINING
 from antiphon.control.settings import ApiSettings
 from antiphon.control.tenancy.access import authenticate_operator
-from antiphon.errors import AntiphonError, InvalidInput
+from antiphon.errors import AntiphonError, InvalidInput, Unavailable
 
 # Probes and static files.
 UNLIMITED_PATHS = ("/healthz", "/readyz", "/metrics", "/web/", "/console/assets/", "/v1/leadlock-voice.js")
@@ -57,6 +57,7 @@ class RequestGuard:
         self._limits = settings.limits
         self._rate = RateLimitItemPerMinute(settings.http_rate_limit)
         self._limiter = FixedWindowRateLimiter(RequestCounts())
+        self._over_limit_lookup = asyncio.Lock()
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] == "websocket" and scope["app"].state.services.draining:
@@ -94,15 +95,25 @@ class RequestGuard:
         return None
 
     async def _check_rate(self, request: HTTPConnection) -> None:
-        limited = self._rate.amount and not request.scope["path"].startswith(UNLIMITED_PATHS)
-        if not limited or await _is_authenticated(request):
+        if not self._rate.amount or request.scope["path"].startswith(UNLIMITED_PATHS):
             return
         address = request.client.host if request.client else ""
+        is_over = not self._limiter.test(self._rate, address)
+        if await (self._is_authenticated_in_turn if is_over else _is_authenticated)(request):
+            return
         if not self._limiter.hit(self._rate, address):
             raise RateLimited(
                 f"More than {self._rate.amount} requests a minute from this address without a valid key.",
                 max(1, self._limiter.get_window_stats(self._rate, address).reset_time - time.time()),
             )
+
+    async def _is_authenticated_in_turn(self, request: HTTPConnection) -> bool:
+        """One look-up at a time, so that a flood of wrong keys leaves the database to other addresses."""
+        try:
+            async with asyncio.timeout(self._limits.store_timeout_seconds), self._over_limit_lookup:
+                return await _is_authenticated(request)
+        except TimeoutError:
+            raise Unavailable("The key could not be checked in time. Try again shortly.") from None
 
     def _limit_body(self, scope: Scope, receive: Receive) -> Receive:
         limits, upload = self._limits, scope["path"] == UPLOAD_PATH

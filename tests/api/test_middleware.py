@@ -1,9 +1,11 @@
 import asyncio
 import json
 import time
+from collections import Counter
 
 from antiphon.api.middleware import RequestCounts
 from antiphon.control.configs import agents
+from antiphon.control.store import keys, projects
 from tests.api.support import API_KEY, CONFIG, bearer, ok, refused
 
 VALIDATE = "/v1/agents/validate"
@@ -36,6 +38,27 @@ async def test_keys_and_sign_ins_neither_count_toward_the_rate_limit_nor_meet_it
             assert ok(await api.http.get("/console/api/me", headers=nobody))["signedIn"]
         refused(await api.http.get("/v1/project", headers=bearer(key["key"])), status)
     refused(await api.http.get("/console/api/me", headers=nobody | {"Cookie": "antiphon_sign_in=no"}), 429)
+
+
+async def test_strangers_over_the_rate_limit_get_one_database_read_at_a_time(start_api, monkeypatch):
+    api = await start_api(http_rate_limit=1)
+    refused(await api.http.get("/v1/project", headers=bearer("wrong")), 401)
+    read, running, most = api.services.store.read, Counter(), Counter()
+
+    async def slow_read(query, *args, **kwargs):
+        running[query] += 1
+        most[query] = max(most[query], running[query])
+        await asyncio.sleep(0.02)
+        running[query] -= 1
+        return await read(query, *args, **kwargs)
+
+    monkeypatch.setattr(api.services.store, "read", slow_read)
+    stranger = bearer("wrong") | {"Origin": "https://elsewhere.example"}
+    flood = [api.http.post("/mcp", headers=stranger) for _ in range(8)]
+    *refusals, valid = await asyncio.gather(*flood, api.http.get("/v1/project"))
+    ok(valid)
+    assert {refusal.status_code for refusal in refusals} == {429}
+    assert (most[keys.find_valid], most[projects.every]) == (1, 1)
 
 
 async def test_retry_after_is_when_a_rate_limit_or_daily_quota_ends(start_api, monkeypatch):

@@ -1,11 +1,14 @@
 """CORS on /mcp, so that a page on an allowed origin can call it and read its errors."""
 
+import asyncio
+
 from starlette.middleware.cors import CORSMiddleware
 from starlette.requests import HTTPConnection
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 from antiphon.api.state import services_of
-from antiphon.control.tenancy.access import any_project_allows
+from antiphon.control.services import Services
+from antiphon.control.tenancy.access import origins_of_all_projects
 
 
 class McpCors:
@@ -13,13 +16,14 @@ class McpCors:
 
     def __init__(self, app: ASGIApp) -> None:
         self._app = app
+        self._reading: asyncio.Task[set[str]] | None = None
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         app = self._app
         if scope["type"] == "http" and scope["path"] == "/mcp":
             request = HTTPConnection(scope)
             origin = request.headers.get("origin")
-            if origin and await any_project_allows(services_of(request), origin):
+            if origin and origin in await self._origins(services_of(request)):
                 app = CORSMiddleware(
                     app,
                     allow_origins=[origin],
@@ -28,3 +32,9 @@ class McpCors:
                     expose_headers=["Retry-After", "WWW-Authenticate"],
                 )
         await app(scope, receive, send)
+
+    async def _origins(self, services: Services) -> set[str]:
+        """Requests that arrive together share one read, since no rate limit has checked them yet."""
+        if self._reading is None or self._reading.done():
+            self._reading = asyncio.create_task(origins_of_all_projects(services))
+        return await asyncio.shield(self._reading)

@@ -97,12 +97,12 @@ def allowed_origins(services: Services, project: Project) -> list[str]:
     )
 
 
-async def any_project_allows(services: Services, origin: str) -> bool:
-    """False while the database is unavailable."""
+async def origins_of_all_projects(services: Services) -> set[str]:
+    """Empty while the database is unavailable."""
     with contextlib.suppress(Unavailable):
         every = await services.store.read(projects.every)
-        return any(origin in allowed_origins(services, each) for each in every if not each.disabled)
-    return False
+        return {origin for each in every if not each.disabled for origin in allowed_origins(services, each)}
+    return set()
 
 
 def allowed_models(services: Services, project: Project) -> list[str]:
