@@ -40,11 +40,14 @@ class Guard:
 
     @functools.cached_property
     def _spoken_phrases(self) -> list[str]:
-        # A space at a phrase's edge keeps it from matching inside a word, so it stays.
+        # A space at a phrase's edge keeps it from matching inside a word, so it stays. A phrase with a
+        # silent mark at its edge is matched only as written: without its hyphen, "ORD-" would match "order".
         return [
             " " * phrase[0].isspace() + spoken + " " * phrase[-1].isspace()
             for phrase in self.phrases
             if (spoken := _as_spoken(phrase))
+            and _as_spoken(phrase.strip()[0])
+            and _as_spoken(phrase.strip()[-1])
         ]
 
 

@@ -134,7 +134,9 @@ class Turn:
 
         self._narration = narration = Reply(self._env.engine, self._agent.voice, say)
         self._tasks.start(self._send_audio(narration))
-        tools = ToolRunner(self._agent.tools, self.id, self._emit, self._tools_may_run, self._running)
+        tools = ToolRunner(
+            self._agent.tools, self.id, self._emit, self._tools_may_run, self._running, lambda: self.ended
+        )
         prompter = Prompter(self._agent, self._history, self._context, self.metrics)
         await rounds.answer(prompter, exchange, tools, narration)
         tools.forget_reported()

@@ -3,6 +3,7 @@
 import asyncio
 import contextlib
 import dataclasses
+import functools
 from collections.abc import Sequence
 from datetime import UTC
 from zoneinfo import ZoneInfo
@@ -57,6 +58,7 @@ async def tools(
         mcp_connections.push_async_callback(server.close)
     for listed in await asyncio.gather(*(server.list() for server in servers)):
         found += listed
+    found = [dataclasses.replace(t, run=functools.partial(services.calls.run_tool, t.run)) for t in found]
     if link:
         whole_servers = tuple(f"{s.label}_" for s in config.mcp_servers if s.label in link.tools)
         return [

@@ -5,6 +5,7 @@ import contextlib
 import time
 from collections.abc import AsyncIterator, Callable, Collection, Iterable
 from dataclasses import dataclass
+from typing import Any
 
 from antiphon.control.limits import Limits
 from antiphon.control.metering import metrics
@@ -13,6 +14,7 @@ from antiphon.control.store import public_links, sessions
 from antiphon.control.store.database import Store
 from antiphon.control.store.public_links import LinkKey
 from antiphon.conversation.endings import EndReason
+from antiphon.conversation.tools.interface import RunTool, ToolRequest
 from antiphon.engine.ipc.client import EngineClient
 from antiphon.errors import Overloaded, Unavailable
 
@@ -29,7 +31,8 @@ class LiveCalls:
         self._store, self._engine, self._usage, self._limits = store, engine, usage, limits
         self._calls: dict[str, _LiveCall] = {}  # by session
         self._checked_at = time.monotonic()
-        self.idle = asyncio.Event()
+        self._tools_running = 0
+        self.idle = asyncio.Event()  # no call is live, and no tool is running
         self.idle.set()
 
     def __len__(self) -> int:
@@ -59,6 +62,16 @@ class LiveCalls:
         finally:
             meter()
             await asyncio.shield(self._release(session_id))
+
+    async def run_tool(self, run: RunTool, request: ToolRequest) -> Any:
+        """Keep a drain waiting for a tool, which can outlast its call."""
+        self._tools_running += 1
+        self.idle.clear()
+        try:
+            return await run(request)
+        finally:
+            self._tools_running -= 1
+            self._check_idle()
 
     def stop(self, session_ids: Iterable[str], reason: EndReason) -> None:
         for call in map(self._calls.get, session_ids):
@@ -100,5 +113,8 @@ class LiveCalls:
                 await self._store.write(sessions.end, session_id)
         finally:
             del self._calls[session_id]
-            if not self._calls:
-                self.idle.set()
+            self._check_idle()
+
+    def _check_idle(self) -> None:
+        if not (self._calls or self._tools_running):
+            self.idle.set()

@@ -28,8 +28,6 @@ def _language_tag(tag: str) -> str:
 
 
 LanguageTag = Annotated[str, AfterValidator(_language_tag)]
-MAX_FALLBACK_MODELS = 3
-MAX_FILLER_CHARS = 200
 
 _time_zones = functools.cache(zoneinfo.available_timezones)
 
@@ -76,8 +74,7 @@ class LlmConfig(ShapeWithDefaults):
         default_factory=int
     )
     fallback_models: (
-        Annotated[list[Annotated[Line, Bound("llm_model_chars")]], Field(max_length=MAX_FALLBACK_MODELS)]
-        | None
+        Annotated[list[Annotated[Line, Bound("llm_model_chars")]], Bound("fallback_models")] | None
     ) = Field(None, description="Tried in order when the model fails")
 
 
@@ -135,7 +132,7 @@ class ToolConfig(Shape):
     execution: Execution = Execution(type="client")
     read_only: bool = False
     finish_on_success: bool = False
-    filler: Annotated[Line, Field(max_length=MAX_FILLER_CHARS)] | None = Field(
+    filler: Annotated[Line, Bound("filler_chars")] | None = Field(
         None, description="Said while the tool is slow"
     )
 

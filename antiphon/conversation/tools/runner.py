@@ -16,6 +16,8 @@ from antiphon.conversation.tools.schema import find_problem
 from antiphon.errors import AntiphonError
 
 FILLER_SECONDS = 1.0  # for which a tool runs before its filler is said
+MAX_EARLIER_CALLS = 16  # still running from interrupted turns, at which no further one starts
+_OUTLASTING = ("webhook", "mcp")  # the kinds of tool whose calls go on after their turn
 _PENDING = {
     "status": "running",
     "note": "No result yet. To wait for it, repeat this call exactly: it will not run twice.",
@@ -46,11 +48,13 @@ class ToolRunner:
         emit: Callable[[events.Event], None],
         may_run: asyncio.Event | None,
         running: RunningCalls,
+        turn_ended: Callable[[], bool],
     ) -> None:
         """No tool starts until `may_run` is set."""
         self._successes: set[str] = set()
         self._tools = {tool.name: tool for tool in tools}
         self._turn = turn
+        self._turn_ended = turn_ended
         self._emit = emit
         self._may_run = may_run
         self._mutations: dict[CallKey, Outcome] = {}
@@ -134,17 +138,26 @@ class ToolRunner:
         key = _key(tool, arguments)
         if key in self._joinable:
             call.outcome = self._joinable[key].outcome
+        elif tool.kind in _OUTLASTING and self._too_many_running():
+            call.outcome.set(_failure("Too many earlier calls are still running. Nothing was run."))
+            return None
         elif not tool.read_only and self._mutations.setdefault(key, call.outcome) is not call.outcome:
             call.outcome = self._mutations[key]
             return None
         return arguments
 
+    def _too_many_running(self) -> bool:
+        return sum(not call.task.done() for call in self._inherited) >= MAX_EARLIER_CALLS
+
     async def _run(self, tool: Tool, arguments: dict[str, Any], outcome: Outcome) -> None:
         if self._may_run:
             await self._may_run.wait()
+        # A turn's cancellation takes a moment to get here, and a webhook once started cannot be stopped.
+        if self._turn_ended():
+            return
         request = ToolRequest(str(uuid.uuid4()), self._turn, tool.name, tool.kind, arguments)
         self._emit(events.ToolStarted(self._turn, request))
-        if tool.kind in ("webhook", "mcp"):
+        if tool.kind in _OUTLASTING:
             outcome.set(_PENDING)
             work = self._execute(tool, request, outcome)
             await self._join(self._running.start(_key(tool, arguments), outcome, work))

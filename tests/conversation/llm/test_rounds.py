@@ -8,7 +8,7 @@ import pytest
 from antiphon.bench.scripted_llm import CallTool, chunk
 from antiphon.conversation import commands, events
 from antiphon.conversation.agent import Guard
-from antiphon.conversation.tools.runner import succeeded
+from antiphon.conversation.tools.runner import MAX_EARLIER_CALLS, succeeded
 from antiphon.errors import Unavailable
 from tests.conversation.support import Recorded, tool_results
 from tests.support import until
@@ -179,6 +179,10 @@ def test_what_counts_as_success():
         ("is confirmed", "It is not confirmed.", False),
         (" ok ", "Shall I book it?", False),
         ("**", "Hello.", False),
+        ("ORD-", "Which order is it?", False),
+        ("ORD-", "It is ord-17.", True),
+        ("(ref", "Which do you prefer?", False),
+        ("It’s $", "It's **$5**", True),
     ],
 )
 def test_a_guard_matches_what_would_be_spoken(phrase, text, matches):
@@ -221,6 +225,46 @@ async def test_a_late_result_satisfies_the_next_replys_guard(call, llm):
         llm.script("It is booked.")
         await caller.ask("Well?")
         assert caller.text == said
+
+
+async def test_a_retracted_reply_does_not_use_up_a_late_result(call, llm):
+    caller, _, gate = await interrupted_booking(call, llm, guards=[Guard(["booked"], ["book"], "Book.")])
+    await caller.send(commands.Cancel())
+    gate.set()
+    await asyncio.sleep(1)
+    llm.script("It is booked.")
+    await caller.ask("Is it")
+    caller.call._conversation.retract()
+    llm.script("It is booked.")
+    await caller.ask("Is it done?")
+    assert caller.text == "It is booked."
+
+
+async def test_a_tool_released_just_as_its_turn_is_retracted_does_not_run(call, llm):
+    book = Recorded()
+    llm.script(CallTool("book", {"n": 9}))
+    caller = call(tools=[book.tool("book")])
+    caller.call._conversation.reply_to("Book nine", tools_may_run=(may_run := asyncio.Event()))
+    await until(lambda: may_run._waiters)
+    may_run.set()
+    caller.call._conversation.retract()
+    await asyncio.sleep(1)
+    assert not book.requests
+
+
+async def test_interruptions_cannot_pile_up_running_calls(call, llm):
+    book = Recorded(gate=(gate := asyncio.Event()))
+    llm.script(*(CallTool("book", {"n": n}) for n in range(MAX_EARLIER_CALLS)))
+    caller = call(tools=[book.tool("book")])
+    await caller.say("Book them all.")
+    await until(lambda: len(book.requests) == MAX_EARLIER_CALLS)
+    llm.script(CallTool("book", {"n": -1}, "more"))
+    await caller.ask("And another.")
+    assert "Too many" in tool_results(llm.requests[-1])["more"]["error"]
+    gate.set()
+    llm.script(CallTool("book", {"n": -1}))
+    await caller.ask("Try again.")
+    assert len(book.requests) == MAX_EARLIER_CALLS + 1
 
 
 async def test_a_webhook_outlasts_the_call(call, llm):

@@ -38,3 +38,11 @@ async def test_fallbacks_time_zones_and_fillers_reach_the_call(serve, dial, llm)
         "low",
     ) and "temperature" not in request
     assert "Asia/Tokyo" in request["messages"][0]["content"]
+
+
+async def test_the_operator_sets_the_limits_on_fallbacks_and_fillers(serve):
+    api = await serve({"fallback_models": 1, "filler_chars": 3})
+    config = order_agent({"type": "client"}) | {"llm": {"fallbackModels": ["a", "b"]}}
+    config["tools"][0]["filler"] = "One moment."
+    error = (await api.http.put("/v1/agents/a", json=config)).json()["error"]
+    assert "fallbackModels: must have at most 1" in error and "filler: must be at most 3" in error

@@ -18,9 +18,12 @@ class Receiver:
         self.requests = []
         self.respond = lambda: web.json_response({"ok": True, "status": "shipped"})  # or None, to hang
         self.port = 0
+        self.may_answer = asyncio.Event()
+        self.may_answer.set()
 
     async def handle(self, request):
         self.requests.append((request.path_qs, request.headers, await request.read()))
+        await self.may_answer.wait()
         response = self.respond()
         if response == "hang up":
             request.transport.abort()
@@ -42,8 +45,8 @@ async def receiver(authority, llm):
 def dial_agent(serve_tools, dial, receiver):
     async def connect(host="127.0.0.1", **settings):
         origin = f"https://{host}:{receiver.port}"
-        api, receiver.secret = await serve_tools(origin, **settings)
-        return await dial(api, order_agent({"type": "webhook", "url": f"{origin}/hook?a=1"}))
+        receiver.api, receiver.secret = await serve_tools(origin, **settings)
+        return await dial(receiver.api, order_agent({"type": "webhook", "url": f"{origin}/hook?a=1"}))
 
     return connect
 
@@ -130,3 +133,16 @@ async def test_an_interrupted_webhook_is_remembered_as_running(dial_agent, recei
     llm.script("...")
     await client.ask()
     assert last_result(llm)["status"] == "running" and len(receiver.requests) == 1
+
+
+async def test_a_drain_waits_for_a_webhook_whose_caller_has_hung_up(dial_agent, receiver):
+    receiver.may_answer.clear()
+    client = await dial_agent(drain_seconds=60)
+    await client.send("text", text="Where is it?")
+    await until(lambda: receiver.requests)
+    await client.socket.close()
+    await until(lambda: not len(receiver.api.services.calls))
+    draining = asyncio.create_task(receiver.api.drain())
+    assert not (await asyncio.wait([draining], timeout=0.5))[0]
+    receiver.may_answer.set()
+    await draining
