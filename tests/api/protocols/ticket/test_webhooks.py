@@ -126,13 +126,14 @@ async def test_a_slow_webhook_times_out(dial_agent, receiver, llm):
 
 
 async def test_an_interrupted_webhook_is_remembered_as_running(dial_agent, receiver, llm):
-    receiver.respond = lambda: None
+    receiver.may_answer.clear()
     client = await dial_agent()
     await client.send("text", text="Where is it?")
     await until(lambda: receiver.requests)
     llm.script("...")
     await client.ask()
     assert last_result(llm)["status"] == "running" and len(receiver.requests) == 1
+    receiver.may_answer.set()
 
 
 async def test_a_drain_waits_for_a_webhook_whose_caller_has_hung_up(dial_agent, receiver):
