@@ -61,7 +61,7 @@ def _skipping_on_a_bare_host(item):
 def _bounded_memory():
     """Loaded models are kept from file to file, until together they take too much of the machine."""
     yield
-    if psutil.Process().memory_info().rss > 4 * 2**30:
+    if psutil.Process().memory_info().rss > 3 * 2**30:
         support.model.cache_clear()
         gc.unfreeze()
         gc.collect()
