@@ -1,5 +1,4 @@
 import contextlib
-import ctypes
 import gc
 import os
 import tempfile
@@ -12,6 +11,7 @@ from hypothesis import HealthCheck
 from hypothesis import settings as hypothesis_settings
 
 from antiphon.errors import Unavailable
+from antiphon.models.common import cpu
 from tests import support
 
 hypothesis_settings.register_profile(
@@ -65,7 +65,7 @@ def _bounded_memory():
         support.model.cache_clear()
         gc.unfreeze()
         gc.collect()
-        ctypes.CDLL(None).malloc_trim(0)  # loading a model has told the allocator to keep freed memory
+        cpu.return_freed_memory()
 
 
 @pytest.fixture(scope="session")

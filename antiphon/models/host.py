@@ -11,7 +11,6 @@ import httpx
 from huggingface_hub import hf_hub_download
 from huggingface_hub.errors import EntryNotFoundError, HfHubHTTPError, LocalEntryNotFoundError
 
-from antiphon.engine.scheduling.stages import MAIN_LANE
 from antiphon.errors import Unavailable
 from antiphon.models.catalog import ModelSpec
 
@@ -24,7 +23,6 @@ class Host:
     cache_dir: Path  # for what is made from model files
     models_dir: Path | None = None
     max_streams: int = 64  # of one kind at once, for sizing state
-    lane: str = MAIN_LANE
     engines: int = 1  # that share the device's memory
     later_models: tuple[str, ...] = ()  # ids of those still to be loaded, for which memory must be left
     report: Callable[[str], None] = lambda progress: None  # shows a line of progress

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 from torch import Tensor
 
-from antiphon.engine.scheduling.stages import Collect, Input, Output, Stage
+from antiphon.engine.scheduling.stages import MAIN_LANE, Collect, Input, Output, Stage
 from antiphon.models.common.graphs import Arrays, Graphs, bucket
 
 # Latin letters, punctuation and the IPA, for a model that has no vocabulary file.
@@ -62,7 +62,11 @@ class Buckets:
     rows_per_slot: int = 1  # a slot holds one sequence; an unused one still costs the kernels time
 
     def stage(
-        self, name: str, launch: Callable[[Sequence[Input]], Collect[Output]], lane: str, graphs: Graphs
+        self,
+        name: str,
+        launch: Callable[[Sequence[Input]], Collect[Output]],
+        graphs: Graphs,
+        lane: str = MAIN_LANE,
     ) -> Stage[Input, Output]:
         """A stage whose batches fit in `max_rows`, spare rows included."""
         room = self.max_rows - self.max_sequences - 1

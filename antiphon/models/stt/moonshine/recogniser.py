@@ -56,7 +56,7 @@ class Moonshine:
 
         # Sizes are in tiles. A partial or a final is usually one step.
         most, overlaps = max(sizing.buckets, default=_CPU_TILES), self._graphs.overlaps
-        self.update = Stage("moonshine.update", self._update, most, most, sizing.lane, overlaps)
+        self.update = Stage("moonshine.update", self._update, most, most, overlaps=overlaps)
 
     def open(self, options: SttOptions) -> "Segment":
         if self.pages.free < self.sizing.pages * _RESERVE:

@@ -6,7 +6,6 @@ from dataclasses import dataclass
 import torch
 
 from antiphon.audio import LISTEN_RATE
-from antiphon.engine.scheduling.stages import MAIN_LANE
 from antiphon.models import memory
 from antiphon.models.common.graphs import ladder
 from antiphon.models.common.linear import aligned
@@ -40,7 +39,6 @@ class Sizing:
     segments: int  # open at once
     pages: int  # shared by all segments' frames and tokens
     buckets: tuple[int, ...] = ()  # tile counts that batches are padded to
-    lane: str = MAIN_LANE
     max_seconds: float = SEGMENT_SECONDS
 
     @property
@@ -70,7 +68,7 @@ class Sizing:
             model_id, host, segments * slot + pages * page, 4 * (slot + whole * page)
         )
         segments, pages = int(segments * share), int(pages * share)
-        return cls(host.device, dtype, segments, pages, BUCKETS if on_gpu else (), host.lane)
+        return cls(host.device, dtype, segments, pages, BUCKETS if on_gpu else ())
 
 
 def ring_pages(config: Config) -> int:

@@ -1,7 +1,5 @@
 """NVIDIA's Parakeet TDT: a FastConformer encoder, and a transducer that predicts each token's duration."""
 
-import dataclasses
-
 from antiphon.models.catalog import ModelSpec
 from antiphon.models.family import SttFamily
 from antiphon.models.host import Host
@@ -19,7 +17,7 @@ def seeded(spec: ModelSpec, host: Host) -> Parakeet:
 
 
 def _warm(source: checkpoint.Checkpoint, host: Host) -> Parakeet:
-    network = Network(source, dataclasses.replace(GPU if host.device == "cuda" else CPU, lane=host.lane))
+    network = Network(source, GPU if host.device == "cuda" else CPU)
     host.report("Warming up Parakeet")
     network.warm_up()
     return Parakeet(network)

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from antiphon.engine.interfaces import Pcm
-from antiphon.engine.scheduling.stages import MAIN_LANE, Collect, Step, Work
+from antiphon.engine.scheduling.stages import Collect, Step, Work
 from antiphon.kernels.packed import Layout, Packed
 from antiphon.models.common.graphs import Arrays, Graphs, ladder
 from antiphon.models.common.linear import Int8Linear, Linear
@@ -41,7 +41,6 @@ class Execution:
     int8: bool = False  # for the linear layers
     # A batch cannot be interrupted, so a slow device takes the encoder a few layers at a time.
     layers_per_step: int = 1_000
-    lane: str = MAIN_LANE
 
 
 GPU = Execution("cuda", torch.float16, Buckets(4096, 256, ladder(32, 4096, 1.25, 32), rows_per_slot=16))
@@ -82,9 +81,7 @@ class Network:
         self._graphs = graphs(execution.device)
         self._first_layers = range(0, len(self.layers), execution.layers_per_step)
         self.stages = [
-            buckets.stage(
-                "parakeet.pass", functools.partial(self._launch, first), execution.lane, self._graphs
-            )
+            buckets.stage("parakeet.pass", functools.partial(self._launch, first), self._graphs)
             for first in self._first_layers
         ]
 

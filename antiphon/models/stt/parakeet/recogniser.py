@@ -89,9 +89,8 @@ class Recognition:
         transcript, seconds = self._settled + words, len(clip) / LISTEN_RATE
         if seconds >= _SETTLE_FROM:
             cut, is_pause = _quietest(clip)
-            before = [
-                word for word in words if word.start < start + cut - 0.1
-            ]  # words are timed a little early
+            # Words are timed a little early.
+            before = [word for word in words if word.start < start + cut - 0.1]
             # Under a word a second, the model has left some out, and the next pass may have them.
             if (is_pause and len(before) >= cut) or seconds >= _SETTLE_BY:
                 self._settled, self._settled_to = self._settled + before, start + cut

@@ -14,7 +14,7 @@ from msgspec.structs import replace
 
 from antiphon.audio import LISTEN_RATE, levels, to_samples
 from antiphon.engine.interfaces import Pcm, Samples
-from antiphon.engine.scheduling.stages import Stage, Step, Work, blocking
+from antiphon.engine.scheduling.stages import MAIN_LANE, Stage, Step, Work, blocking
 from antiphon.engine.transcripts import DEFAULT_OPTIONS, SttOptions, Word, text_of
 from antiphon.models.common import ctranslate
 from antiphon.models.common.mel import FFT, HOP
@@ -43,7 +43,7 @@ class Whisper:
         )
         # A pass cannot be interrupted, so partials run beside finals on a lane of their own.
         if device == "cpu":
-            for_finals, rows, lane = load(), 8, host.lane
+            for_finals, rows, lane = load(), 8, MAIN_LANE
             # Its threads take their priority from the thread that starts them.
             with ThreadPoolExecutor(1, initializer=_lower_priority) as thread:
                 for_partials = thread.submit(load).result()

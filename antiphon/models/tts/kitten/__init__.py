@@ -10,7 +10,7 @@ import onnxruntime
 
 from antiphon.audio import to_pcm
 from antiphon.engine.interfaces import Pcm
-from antiphon.engine.scheduling.stages import Stage, Step, blocking
+from antiphon.engine.scheduling.stages import MAIN_LANE, Stage, Step, blocking
 from antiphon.models.catalog import VoiceModelSpec
 from antiphon.models.common.files import reading
 from antiphon.models.family import TtsFamily
@@ -48,7 +48,7 @@ def load(spec: VoiceModelSpec, host: Host) -> Kitten:
             for voice, name in names.items()
         }
     # Beside a GPU it has a lane of its own: a piece cannot be cut into steps, and outlasts a batch there.
-    lane = host.lane if host.device == "cpu" else spec.id
+    lane = MAIN_LANE if host.device == "cpu" else spec.id
     with reading(path := host.file(*spec.source(config.model_file))):
         model = Kitten(spec.id, _session(path, host.device), speakers, lane)
         model.synthesise([("Hello.", spec.voices[0], 1.0)])

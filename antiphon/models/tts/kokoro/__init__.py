@@ -88,7 +88,7 @@ def _warm(
     weights = Weights(source, host.device, dtype)
     if host.device == "cpu" and conv_int8.is_fast():
         weights, buckets = Weights(source, "cpu", dtype, INT8_LAYERS), INT8_BUCKETS
-    model = Kokoro(weights, Sizes(), vocabulary, voices, buckets, host.lane)
+    model = Kokoro(weights, Sizes(), vocabulary, voices, buckets)
     host.report("Warming up Kokoro")
     model.warm_up()
     return model

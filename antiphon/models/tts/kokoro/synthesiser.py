@@ -53,7 +53,6 @@ class Kokoro:
         vocabulary: Mapping[str, int],
         voices: Mapping[str, NDArray[np.float32]],  # [phonemes - 1, 2 * STYLE]
         buckets: tuple[Buckets, Buckets],
-        lane: str = MAIN_LANE,
         graphs: type[Graphs] = Graphs,
     ) -> None:
         self.device = weights.device
@@ -61,9 +60,9 @@ class Kokoro:
         self._vocabulary, self._voices, (self._tokens, self._frames) = vocabulary, voices, buckets
         # Planning is mostly LSTMs, which leave a GPU nearly idle. So there it has its own stream and lane.
         self._plan_graphs, self._vocode_graphs = graphs(self.device, urgent=True), graphs(self.device)
-        plan_lane = "kokoro.plan" if self._plan_graphs.overlaps else lane
-        self.plan = self._tokens.stage("kokoro.plan", self._plan, plan_lane, self._plan_graphs)
-        self.vocode = self._frames.stage("kokoro.vocode", self._vocode, lane, self._vocode_graphs)
+        plan_lane = "kokoro.plan" if self._plan_graphs.overlaps else MAIN_LANE
+        self.plan = self._tokens.stage("kokoro.plan", self._plan, self._plan_graphs, plan_lane)
+        self.vocode = self._frames.stage("kokoro.vocode", self._vocode, self._vocode_graphs)
 
     def speak(self, phonemes: str, voice: str, speed: float) -> Generator[Step | Pcm, Any, None]:
         if piece := self.piece(phonemes, voice, speed):

@@ -51,7 +51,7 @@ def read_config(path: Path) -> Config:
 
 def _warm(source: Source, config: Config, host: Host) -> Piper:
     dtype, buckets = (torch.float16, GPU_BUCKETS) if host.device == "cuda" else (torch.float32, CPU_BUCKETS)
-    model = Piper(Weights(source, host.device, dtype), config, buckets, host.lane)
+    model = Piper(Weights(source, host.device, dtype), config, buckets)
     host.report("Warming up Piper")
     model.warm_up()
     return model

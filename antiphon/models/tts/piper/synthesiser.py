@@ -10,7 +10,7 @@ import torch
 from numpy.typing import NDArray
 
 from antiphon.engine.interfaces import Pcm
-from antiphon.engine.scheduling.stages import MAIN_LANE, Collect, Step
+from antiphon.engine.scheduling.stages import Collect, Step
 from antiphon.models.common.graphs import Arrays, Graphs, ladder
 from antiphon.models.common.packing import Buckets, PackedBatch
 from antiphon.models.common.weights import Weights
@@ -50,16 +50,14 @@ class Plan:
 
 
 class Piper:
-    def __init__(
-        self, weights: Weights, config: Config, buckets: tuple[Buckets, Buckets], lane: str = MAIN_LANE
-    ) -> None:
+    def __init__(self, weights: Weights, config: Config, buckets: tuple[Buckets, Buckets]) -> None:
         self.device, self._config = weights.device, config
         self.planner = Planner(weights, config.duration_noise)
         self.flow, self.vocoder = Flow(weights, config.sound_noise), Vocoder(weights)
         self._graphs, (self._tokens, self._frames) = Graphs(self.device), buckets
-        self.plan = self._tokens.stage("piper.plan", self._plan, lane, self._graphs)
-        self.sample = self._frames.stage("piper.flow", self._sample, lane, self._graphs)
-        self.vocode = self._frames.stage("piper.vocode", self._vocode, lane, self._graphs)
+        self.plan = self._tokens.stage("piper.plan", self._plan, self._graphs)
+        self.sample = self._frames.stage("piper.flow", self._sample, self._graphs)
+        self.vocode = self._frames.stage("piper.vocode", self._vocode, self._graphs)
 
     def speak(self, phonemes: str, voice: str, speed: float) -> Generator[Step | Pcm, Any, None]:
         if piece := self.piece(phonemes, speed):

@@ -4,7 +4,6 @@ from dataclasses import dataclass
 
 import torch
 
-from antiphon.engine.scheduling.stages import MAIN_LANE
 from antiphon.models import memory
 from antiphon.models.common.graphs import ladder
 from antiphon.models.common.paged import PAGE
@@ -29,7 +28,6 @@ class Sizing:
     pieces: int  # in progress at once
     pages: int  # shared by their text and frames; voices get more
     buckets: tuple[int, ...] = ()  # counts of rows, and of tiles of text, that batches are padded to
-    lane: str = MAIN_LANE
     workers: int = 1  # cores on which the flow model and the decoder run side by side
 
     @classmethod
@@ -40,7 +38,7 @@ class Sizing:
         pieces = int(pieces * memory.share_of_state(model_id, host, pieces * each, _FEWEST_PIECES * each))
         threads = torch.get_num_threads()
         buckets, workers = (BUCKETS, 1) if on_gpu else ((), threads if threads <= _MOST_WORKERS else 1)
-        return cls(host.device, dtype, pieces, pieces * _MEAN_PAGES, buckets, host.lane, workers)
+        return cls(host.device, dtype, pieces, pieces * _MEAN_PAGES, buckets, workers)
 
 
 def piece_bytes(config: Config, dtype: torch.dtype) -> int:

@@ -105,7 +105,7 @@ class FlowSynthesiser:
         # One stage, so that new pieces join those under way. Sizes are in frames; a tile costs about a step.
         rows, overlaps = max(sizing.buckets, default=_CPU_ROWS), self._graphs.overlaps
         most = STEP * (rows if sizing.buckets else 2 * rows)
-        self._speak = Stage(f"{name}.speak", self._launch, rows, most, sizing.lane, overlaps)
+        self._speak = Stage(f"{name}.speak", self._launch, rows, most, overlaps=overlaps)
         self._stretch = Stage(f"{name}.tempo", blocking(tempo.stretch), 64, 64 * STEP, "tempo")
 
     def draw_noise(self, frames: int) -> NDArray[np.float32]:
