@@ -35,6 +35,7 @@ from antiphon.engine.kinds import Kind
 from antiphon.engine.scheduling.tuning import BATCH_SECONDS, Tuning
 from antiphon.engine.streams.transcribing import PARTIAL_SECONDS
 from antiphon.models import catalog
+from antiphon.models.common import cpu
 from antiphon.models.host import Host
 from antiphon.models.loading import load_detector
 
@@ -143,6 +144,7 @@ async def _stream(engine: Engine, pool: Generators, clips: list[Clip], callers: 
     [model] = engine.models.stt
     await local.attach(engine).transcribe(model, [clips[0].pcm])  # the scheduler learns what its stages cost
     interpreter.tune_for_engine()
+    cpu.reserve_heap(callers)
     with tempfile.TemporaryDirectory(prefix="antiphon-") as folder:
         async with service.listening(engine, socket := f"{folder}/engine"):
             began_at, used = time.monotonic(), time.process_time()

@@ -8,6 +8,8 @@ from pathlib import Path
 _M_TRIM_THRESHOLD, _M_TOP_PAD, _M_MMAP_THRESHOLD = -1, -2, -3
 _OMP_PAUSE_SOFT = 1
 _MADV_COLLAPSE = 25
+_KEPT, _TOP_PAD, _BLOCK = 1 << 30, 64 << 20, 16 << 20  # bytes
+_STREAM_BYTES = 300 << 10  # most of it is a segment's audio
 
 
 def separate_openmp_runtimes() -> None:
@@ -31,14 +33,24 @@ def tune_process() -> None:
         process.omp_pause_resource_all(_OMP_PAUSE_SOFT)
     # Keep freed activations for the next layer, which would otherwise fault their pages in again.
     process.mallopt(_M_MMAP_THRESHOLD, 32 << 20)
-    process.mallopt(_M_TRIM_THRESHOLD, 1 << 30)
-    process.mallopt(_M_TOP_PAD, 64 << 20)
+    process.mallopt(_M_TRIM_THRESHOLD, _KEPT)
+    process.mallopt(_M_TOP_PAD, _TOP_PAD)
 
 
 def return_freed_memory() -> None:
     """Give the system back what `tune_process` has the allocator keep. Does nothing but on glibc."""
     if platform.libc_ver()[0] == "glibc":
         ctypes.CDLL(None).malloc_trim(0)
+
+
+def reserve_heap(streams: int) -> None:
+    """Fault in the memory that this many live streams will hold, so that a burst does not wait for it.
+
+    Call on the event loop's thread, after `tune_process`, which has the allocator keep it once it is freed.
+    """
+    blocks = [b"\1" * _BLOCK for _ in range(min(streams * _STREAM_BYTES, _KEPT - 2 * _TOP_PAD) // _BLOCK)]
+    if blocks:
+        use_huge_pages()
 
 
 def use_huge_pages() -> None:
