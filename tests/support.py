@@ -9,8 +9,9 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from antiphon.audio import to_pcm
+from antiphon.audio import LISTEN_RATE, to_pcm
 from antiphon.engine.interfaces import STEP_WINDOWS, VAD_WINDOW
+from antiphon.engine.passes import Pass, Timeline
 from antiphon.engine.scheduling.stages import Step
 from antiphon.engine.transcripts import DEFAULT_OPTIONS, text_of
 from antiphon.errors import Unavailable
@@ -71,11 +72,17 @@ def run_together(works, runs=1):
     return list(zip(yielded, results, strict=True))
 
 
+def final(recognition, pcm):
+    """Work that gives a final's words, with their times estimated where the engine would."""
+    heard = yield from recognition.transcribe(pcm, True)
+    return Pass(heard, len(pcm) / LISTEN_RATE, Timeline()).segment_words()
+
+
 def transcribe(model, *clips, options=DEFAULT_OPTIONS):
     """Each clip's text, straight from a recogniser and in one batch. Samples are from -1 to 1."""
     recognitions = [model.open(options) for _ in clips]
     results = run_together(
-        [each.transcribe(to_pcm(clip), True) for each, clip in zip(recognitions, clips, strict=True)]
+        [final(each, to_pcm(clip)) for each, clip in zip(recognitions, clips, strict=True)]
     )
     for recognition in recognitions:
         recognition.close()

@@ -1,6 +1,6 @@
 """What the engine needs from each kind of model. A model is warm by the time its loader returns."""
 
-from collections.abc import Generator, Sequence
+from collections.abc import Generator, Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Protocol, TypeAlias, cast
 
@@ -40,7 +40,7 @@ class Recognition(Protocol):
     def transcribe(self, samples: Pcm, final: bool) -> Work[list[Word] | str]:
         """The words in `samples`, which is the segment so far at LISTEN_RATE, timed from its start.
 
-        A recogniser that has no times gives a partial as its text, and they are estimated elsewhere.
+        A recogniser that has no times gives only the text, and they are estimated elsewhere.
 
         The audio only grows. An incremental recogniser's calls never overlap, can be abandoned only before
         their first step has run, and end with at most one final. Any other's can be abandoned at any
@@ -67,8 +67,8 @@ class VoiceDetector(Protocol):
     max_windows: int  # in one step, where each caller counts as at least two
 
     def score(
-        self, parts: Sequence[bytes | memoryview], states: Sequence[bytes]
-    ) -> Work[tuple[list[list[float]], list[bytes]]]:
+        self, parts: Sequence[bytes], states: Sequence[bytes]
+    ) -> Work[tuple[Iterable[list[float]], Iterable[bytes]]]:
         """For each caller, the probability of speech in each window of their part, and their next state.
 
         A part is PCM16 of 1 to STEP_WINDOWS windows. Only its first few windows may be scored, and the

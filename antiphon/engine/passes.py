@@ -1,6 +1,6 @@
 """What a recogniser heard in one segment, and how that becomes words timed in the caller's stream.
 
-An engine sends a partial in this form, and the worker times its words.
+An engine sends a partial, and the last segment of a live final, in this form, and the worker times its words.
 """
 
 import bisect
@@ -41,7 +41,10 @@ class Pass(Struct, array_like=True, gc=False):
     def text(self) -> str:
         return self.heard.strip() if isinstance(self.heard, str) else text_of(self.heard)
 
+    def segment_words(self) -> list[Word]:
+        """Timed from the start of the segment."""
+        return spread(self.heard, 0, self.seconds) if isinstance(self.heard, str) else self.heard
+
     def words(self) -> list[Word]:
         """Timed from the start of the stream."""
-        words = spread(self.heard, 0, self.seconds) if isinstance(self.heard, str) else self.heard
-        return self.timeline.in_stream_time(words)
+        return self.timeline.in_stream_time(self.segment_words())

@@ -163,7 +163,7 @@ class TestRecogniser:
     def test_a_batch_equals_each_alone_even_when_run_again(self, model, alone):
         assert alone[0] != alone[1]
         segments = [model.open(DEFAULT_OPTIONS) for _ in clips()]
-        works = [segment.transcribe(clip, True) for segment, clip in zip(segments, clips(), strict=True)]
+        works = [support.final(segment, clip) for segment, clip in zip(segments, clips(), strict=True)]
         heard = [words for _, words in support.run_together(works, runs=2)]
         for segment in segments:
             segment.close()
@@ -179,7 +179,7 @@ class TestRecogniser:
         with contextlib.closing(model.open(DEFAULT_OPTIONS)) as segment:
             support.run_together([segment.transcribe(clip[:VAD_WINDOW], False)])
             cancel(segment.transcribe(clip[: len(clip) // 2], False), after=0 if model.incremental else 1)
-            [(_, words)] = support.run_together([segment.transcribe(clip, True)])
+            [(_, words)] = support.run_together([support.final(segment, clip)])
         assert plain(text_of(words)) == alone[0]
 
     def test_a_segment_can_be_closed_before_its_final(self, model):

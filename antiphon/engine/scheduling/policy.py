@@ -4,11 +4,13 @@ The batch cap (`cap`) is the longest that one batch may hold the device, in seco
 """
 
 import enum
+import itertools
 import math
 from collections.abc import Collection, Iterable, Sequence
-from dataclasses import dataclass
 from operator import attrgetter
 from typing import Any, NamedTuple
+
+from msgspec import Struct
 
 from antiphon.engine.scheduling.costs import StageCosts
 from antiphon.engine.scheduling.stages import Stage
@@ -28,8 +30,7 @@ class Urgency(enum.Enum):
 REQUIRED, DROPPABLE, BACKGROUND = Urgency
 
 
-@dataclass(slots=True, eq=False)
-class Job:
+class Job(Struct, eq=False, gc=False):
     """One step of one stream."""
 
     stage: Stage[Any, Any]
@@ -102,8 +103,8 @@ def choose(
     room = within(min(same_stage_deadline, other_stage_deadline - alone) - now)
     # Late jobs may fill the whole batch, unless a shorter one saves the first listener from a gap.
     late_room = within(head.gap_at - now) if head.gap_at >= now else cap
-    others = [job for job in timed if job.gap_at >= now + cap]
-    batch = _fill(head, (*at_risk, *others, *background), costs, now, room, late_room, max_rows)
+    others = (job for job in timed if job.gap_at >= now + cap)  # read only until the batch is full
+    batch = _fill(head, itertools.chain(at_risk, others, background), costs, now, room, late_room, max_rows)
     return Choice(batch, dropped)
 
 
@@ -114,7 +115,7 @@ def first_come(jobs: Sequence[Job], costs: StageCosts, now: float, cap: float, m
 
 def _fill(
     head: Job,
-    jobs: Sequence[Job],
+    jobs: Iterable[Job],
     costs: StageCosts,
     now: float,
     room: float,

@@ -8,6 +8,8 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
+from msgspec import Struct
+
 from antiphon import call_context
 from antiphon.engine import metrics
 from antiphon.engine.ipc.messages import BatchRecord, StageTotals
@@ -25,8 +27,7 @@ LOAD_SECONDS = 10.0  # time constant of the load average
 RECORDS = 4096  # the latest batches that are kept for inspection
 
 
-@dataclass(slots=True, eq=False)
-class Task:
+class Task(Struct, eq=False):
     """A model's generator, and when its result is wanted. `ended` is called once, whatever happens."""
 
     work: Generator[Any, Any, Any]

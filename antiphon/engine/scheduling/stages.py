@@ -16,6 +16,8 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, Generic, TypeAlias, TypeVar
 
+from msgspec import Struct
+
 Input = TypeVar("Input")
 Output = TypeVar("Output")
 Result = TypeVar("Result")
@@ -51,8 +53,7 @@ class Stage(Generic[Input, Output]):
         return self.name.partition(".")[0]
 
 
-@dataclass(slots=True)
-class Step:
+class Step(Struct):
     """One caller's input to a stage. Cost is measured against `size`, in a unit the stage chooses."""
 
     stage: Stage[Any, Any]

@@ -26,11 +26,17 @@ class StreamContext:
 class Stream:
     """Ends once: with `Done`, with `Failed`, or silently when cancelled."""
 
+    # An engine visits thousands of streams in turn, so each object that one reaches is a cache miss.
+    # Slots save an object, here and in the other classes that a partial passes through.
+    __slots__ = (
+        "__weakref__", "_forget", "_send", "call_id", "clock", "closed", "id", "key", "loop", "scheduler",
+    )  # fmt: skip
+
     def __init__(self, context: StreamContext) -> None:
         self.id, self.scheduler, self.clock = context.id, context.scheduler, context.clock
         self.call_id, self.closed = context.call_id, False
         self.key = object()  # an id is unique only within its connection
-        self._context = context
+        self.loop, self._send, self._forget = context.loop, context.send, context.forget
 
     def handle(self, request: m.Request) -> None:
         raise InvalidInput(f"This stream takes no {type(request).__name__}.")
@@ -40,7 +46,7 @@ class Stream:
 
     def send(self, event: m.Event) -> None:
         if not self.closed:
-            self._context.send(event)
+            self._send(event)
 
     def succeed(self) -> None:
         self.send(m.Done(self.id))
@@ -53,6 +59,6 @@ class Stream:
     def close(self) -> None:
         if not self.closed:
             self.closed = True
-            self._context.forget(self.id)
-            self._context.loop.forget(self)
+            self._forget(self.id)
+            self.loop.forget(self)
             self.release()

@@ -18,42 +18,41 @@ MAX_BACKLOG_SECONDS = 600
 class ScoringStream(Stream):
     """Has its audio scored in order."""
 
+    __slots__ = "_queue", "_scores", "detector_state", "scoring", "unscored"
+
     def __init__(self, context: StreamContext, queue: "ScoringQueue") -> None:
         super().__init__(context)
-        # Including what is being scored. A view, since copying audio is much of an engine's work.
-        self.unscored = memoryview(b"")
+        # Including what is being scored. It is usually one whole feed, which slicing does not copy.
+        self.unscored = b""
         self.scoring = 0  # how many windows are being scored
         self.detector_state = queue.detector.initial_state
         self._queue = queue
-        self._scores: list[float] = []  # of the first of those windows
-
-    def append(self, *feeds: bytes) -> None:
-        self.unscored = memoryview(b"".join((self.unscored, *feeds) if self.unscored else feeds))
+        self._scores: tuple[float, ...] = ()  # of the first of those windows
 
     def score(self, windows: int) -> None:
         self.scoring = windows
         self._queue.add(self)
 
-    def scored(self, pcm: memoryview, scores: list[float]) -> None:
+    def scored(self, pcm: bytes, scores: list[float]) -> None:
         """Called once all the windows that `score` asked for have their scores."""
         raise NotImplementedError
 
-    def next_windows(self, most: int) -> memoryview:
+    def next_windows(self, most: int) -> bytes:
         start = len(self._scores)
         return self.unscored[start * WINDOW_BYTES : min(start + most, self.scoring) * WINDOW_BYTES]
 
-    def add_scores(self, part: memoryview, scores: list[float], detector_state: bytes) -> None:
-        """`part` is what `next_windows` gave, which is usually all that was asked for."""
+    def add_scores(self, scores: list[float], detector_state: bytes) -> None:
         self.detector_state = detector_state
         if len(scores) < self.scoring:
-            self._scores += scores
-            if len(self._scores) < self.scoring:
+            scores = [*self._scores, *scores]
+            if len(scores) < self.scoring:
+                self._scores = tuple(scores)
                 self._queue.add(self)
                 return
-            part, scores, self._scores = self.unscored[: self.scoring * WINDOW_BYTES], self._scores, []
-        self.scoring = 0
-        self.unscored = self.unscored[len(part) :]
-        self.scored(part, scores)
+            self._scores = ()
+        size, self.scoring = self.scoring * WINDOW_BYTES, 0
+        pcm, self.unscored = self.unscored[:size], self.unscored[size:]
+        self.scored(pcm, scores)
 
 
 class ScoringQueue:
@@ -88,7 +87,7 @@ class ScoringQueue:
             self._waiting.extendleft(waiting)  # what did not fit
         if streams:
             work = self.detector.score(parts, [stream.detector_state for stream in streams])
-            ended = partial(self._ended, streams, parts)
+            ended = partial(self._ended, streams)
             call_id = streams[0].call_id if len(streams) == 1 else ""
             self._scheduler.start(Task(work, self._urgency, self._clock.now(), ended, call_id=call_id))
         elif self._retries or self._waiting:
@@ -96,7 +95,7 @@ class ScoringQueue:
         else:
             self._busy = False
 
-    def _ended(self, streams: list[ScoringStream], parts: list[memoryview], task: Task) -> None:
+    def _ended(self, streams: list[ScoringStream], task: Task) -> None:
         self._clock.after(0, self._start)
         if task.error:
             # The scheduler sees one job, so it cannot halve this one to find the stream at fault.
@@ -105,9 +104,9 @@ class ScoringQueue:
             else:
                 streams[0].fail(task.error)
             return
-        for stream, part, scores, state in zip(streams, parts, *task.result, strict=True):
+        for stream, scores, state in zip(streams, *task.result, strict=True):
             try:
                 if not stream.closed:
-                    stream.add_scores(part, scores, state)
+                    stream.add_scores(scores, state)
             except Exception as error:  # or the streams after it would wait for ever
                 stream.fail(explain(error, stream.call_id))

@@ -26,6 +26,8 @@ _WORD_GAP_SECONDS = 0.25  # no word holds a longer silence
 class Segment:
     """Speech with long silences squeezed out. Its audio only grows."""
 
+    __slots__ = ("_buffer", "_bytes", "_delays", "_starts", "_stream_end", "complete", "length", "speech_end")
+
     def __init__(self) -> None:
         self.length = 0
         self.speech_end = 0  # just past its last voiced window
@@ -56,7 +58,7 @@ class Segment:
     def timeline(self) -> Timeline:
         return Timeline(self._starts, self._delays, self.length / LISTEN_RATE)
 
-    def append(self, pcm: memoryview, position: int) -> None:
+    def append(self, pcm: bytes, position: int) -> None:
         """`position` counts the samples before these in the stream."""
         if position != self._stream_end:
             self._starts += (self.length / LISTEN_RATE,)
@@ -71,10 +73,12 @@ class Segment:
 
 
 class Segmenter:
+    __slots__ = ("_evidence", "_max_samples", "_position", "_pre_roll", "_quiet", "current")
+
     def __init__(self, max_seconds: float) -> None:
         self.current: Segment | None = None
         self._max_samples = int(max_seconds * LISTEN_RATE) - (PRE_ROLL + 1) * VAD_WINDOW
-        self._pre_roll: deque[memoryview] = deque(maxlen=PRE_ROLL)
+        self._pre_roll: deque[bytes] = deque(maxlen=PRE_ROLL)
         self._quiet = PAUSE  # windows since the last voiced one
         self._evidence = 0.0
         self._position = 0  # samples taken so far
@@ -83,14 +87,9 @@ class Segmenter:
     def paused(self) -> bool:
         return self._quiet >= PAUSE
 
-    def push(self, pcm: memoryview, scores: Sequence[float]) -> list[Segment]:
+    def push(self, pcm: bytes, scores: Sequence[float]) -> list[Segment]:
         """Take the next windows and their scores, and return the segments that begin in them."""
-        talking = self.current if not self.paused and min(scores) >= SUSTAIN else None
-        if talking and talking.length + len(pcm) // 2 < _NEARLY_FULL * self._max_samples:
-            # Most audio arrives in the middle of a phrase, and is taken whole.
-            talking.append(pcm, self._position)
-            self._position += len(pcm) // 2
-            talking.speech_end, self._quiet = talking.length, 0
+        if self.current and self._continues_phrase(self.current, pcm, scores):
             return []
         begun = []
         for index, probability in enumerate(scores):
@@ -123,11 +122,31 @@ class Segmenter:
             self.current.complete = True
         self.current = None
 
+    def _continues_phrase(self, segment: Segment, pcm: bytes, scores: Sequence[float]) -> bool:
+        """Take the windows whole if no pause or cut falls in them, as is so for most audio."""
+        fullness = (segment.length + len(pcm) // 2) / self._max_samples
+        if self.paused or fullness >= _NEARLY_FULL:
+            return False
+        quiet, gap = self._quiet, _gap(fullness)
+        for probability in scores:
+            if probability >= SUSTAIN:
+                quiet = 0
+            elif (quiet := quiet + 1) >= gap:
+                return False
+        segment.append(pcm, self._position)
+        self._position += len(pcm) // 2
+        segment.speech_end, self._quiet = segment.length - quiet * VAD_WINDOW, quiet
+        return True
+
     def _should_cut(self, segment: Segment) -> bool:
-        """The fuller a segment, the shorter the gap that ends it."""
         fullness = segment.length / self._max_samples
         if fullness < _NEARLY_FULL:
-            return fullness >= 0.5 and self._quiet >= (PAUSE if fullness < 0.75 else 3)
+            return fullness >= 0.5 and self._quiet >= _gap(fullness)
         # Fast talk can sound voiced throughout. A dip of 20 dB is the best sign left of a word's end.
         power = np.square(to_samples(segment.samples[-LISTEN_RATE:]))
         return fullness >= 1 or self._quiet > 0 or bool(power[-VAD_WINDOW:].mean() < 0.01 * power.mean())
+
+
+def _gap(fullness: float) -> int:
+    """The fuller a segment, the fewer quiet windows end it."""
+    return PAUSE if fullness < 0.75 else 3

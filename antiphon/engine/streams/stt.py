@@ -17,6 +17,7 @@ from antiphon.errors import InvalidInput, Overloaded
 
 _MAX_BACKLOG = MAX_BACKLOG_SECONDS * LISTEN_RATE  # samples
 _MAX_WINDOWS = 512  # scored before the recogniser is given any of them
+_MAX_BYTES = _MAX_WINDOWS * WINDOW_BYTES
 _EARLIER_SEGMENT_SECONDS = 2.0  # the caller is still talking, so nobody waits for it yet
 # Of one stream, where each holds a slot of the recogniser: an upload must leave room for live callers.
 _OPEN_SEGMENTS = 4
@@ -31,20 +32,27 @@ def stride(model: Recogniser) -> int:
 
 
 class ListeningStream(ScoringStream):
+    __slots__ = (
+        "_fed", "_finished", "_has_new_words", "_live", "_model", "_open_text", "_options", "_partials",
+        "_queued", "_refused_since", "_segmented", "_segmenter", "_stride", "_transcribers", "_unsent",
+        "_urgency", "_waited", "_waiting",
+    )  # fmt: skip
+
     def __init__(
         self, context: StreamContext, request: m.Listen, model: Recogniser, queue: ScoringQueue
     ) -> None:
         super().__init__(context, queue)
-        self._request, self._model, self._stride = request, model, stride(model)
+        self._live, self._partials = request.live, request.partials
+        self._model, self._stride = model, stride(model)
         self._urgency = Urgency.REQUIRED if request.live else Urgency.BACKGROUND
         self._options = request.options
         self._segmenter = Segmenter(model.max_seconds)
-        self._transcribers: deque[Transcriber] = deque()
+        self._transcribers: list[Transcriber] = []
         self._unsent: list[Word] = []  # of finished segments
         self._open_text = ""  # of the other segments, as last sent
         self._has_new_words = False  # a pass has ended since that text was compared
-        # Feeds that `unscored` has no room for yet. Each one added to it would copy the whole backlog.
-        self._queued: deque[bytes] = deque()
+        # Feeds that wait behind `unscored`, in bounded parts. Adding each to it would copy the whole backlog.
+        self._queued: deque[bytes] | None = None
         self._fed = self._segmented = 0  # samples
         self._finished = False
         self._waited = 0.0  # seconds, by its passes since then
@@ -55,8 +63,7 @@ class ListeningStream(ScoringStream):
         if isinstance(request, m.Feed) and not self._finished:
             if len(request.pcm) % 2:
                 raise InvalidInput("PCM16 audio must have an even number of bytes.")
-            self._queued.append(request.pcm)
-            self._fed += len(request.pcm) // 2
+            self._append(request.pcm)
             if self._fed > _MAX_BACKLOG and self._backlog > _MAX_BACKLOG:
                 raise Overloaded(f"More than {MAX_BACKLOG_SECONDS} s of audio await transcription.")
             self._score_next()
@@ -64,8 +71,7 @@ class ListeningStream(ScoringStream):
             self._finished, self._waited = True, 0.0
             for transcriber in self._transcribers:
                 transcriber.forget_wait()
-            self._queued.append(padding := bytes(-2 * self._fed % WINDOW_BYTES))
-            self._fed += len(padding) // 2
+            self._append(bytes(-2 * self._fed % WINDOW_BYTES))
             self._proceed()
         else:
             super().handle(request)
@@ -74,7 +80,7 @@ class ListeningStream(ScoringStream):
         while self._transcribers:
             self._transcribers.pop().close()
 
-    def scored(self, pcm: memoryview, scores: list[float]) -> None:
+    def scored(self, pcm: bytes, scores: list[float]) -> None:
         self._segment(pcm, scores)
         self._proceed()
 
@@ -82,27 +88,35 @@ class ListeningStream(ScoringStream):
     def _backlog(self) -> int:
         return self._fed - self._segmented + sum(each.segment.length for each in self._transcribers)
 
+    def _append(self, pcm: bytes) -> None:
+        self._fed += len(pcm) // 2
+        if not self._queued and len(self.unscored) < self._stride * WINDOW_BYTES and len(pcm) <= _MAX_BYTES:
+            self.unscored += pcm
+        else:
+            self._queued = self._queued or deque()
+            self._queued += (pcm[start : start + _MAX_BYTES] for start in range(0, len(pcm), _MAX_BYTES))
+
     def _score_next(self) -> None:
         if self.scoring:
             return
         if self._queued:
-            feeds, size = [], len(self.unscored)
-            while self._queued and size < _MAX_WINDOWS * WINDOW_BYTES:
+            feeds, size = [self.unscored], len(self.unscored)
+            while self._queued and size < _MAX_BYTES:
                 feeds.append(feed := self._queued.popleft())
                 size += len(feed)
-            if feeds:
-                self.append(*feeds)
-        count, segmenter = len(self.unscored) // WINDOW_BYTES, self._segmenter
+            self.unscored = b"".join(feeds)
+        count = len(self.unscored) // WINDOW_BYTES
         if count < (1 if self._finished else self._stride):
             return
-        if self._finished and segmenter.current and not segmenter.paused and count <= self._stride:
+        is_last = self._finished and count <= self._stride
+        if is_last and self._segmenter.current and not self._segmenter.paused:
             # The last moment of an utterance is kept whatever it holds, so the final need not wait.
-            pcm, self.unscored = self.unscored, memoryview(b"")
+            pcm, self.unscored = self.unscored, b""
             self._segment(pcm, [1.0] * count)
         else:
             self.score(min(count, _MAX_WINDOWS))
 
-    def _segment(self, pcm: memoryview, scores: list[float]) -> None:
+    def _segment(self, pcm: bytes, scores: list[float]) -> None:
         self._segmented += len(pcm) // 2
         for segment in self._segmenter.push(pcm, scores):
             self._transcribers.append(
@@ -112,7 +126,7 @@ class ListeningStream(ScoringStream):
     def _transcribed(self, task: Task, needed: bool) -> None:
         self._has_new_words = True
         self._waited += max(task.waited, 0)
-        if isinstance(task.error, Overloaded) and not self._request.live:
+        if isinstance(task.error, Overloaded) and not self._live:
             self._wait_for_room(task.error)
         elif task.error and needed:
             self.fail(task.error)
@@ -143,48 +157,54 @@ class ListeningStream(ScoringStream):
             self._segmenter.cut()
         pending = self._transcribers
         while pending and pending[0].segment.complete and pending[0].settled:
-            self._unsent += pending[0].latest.words()
-            pending.popleft().close()
+            (done := pending.pop(0)).close()
+            if heard_all and self._live and not pending:
+                self._end([done.latest])  # the worker times these words
+                return
+            self._unsent += done.latest.words()
             self._options = following(self._options, self._unsent)
-        for transcriber in list(pending)[: _OPEN_SEGMENTS if self._model.incremental else None]:
+            for transcriber in pending:
+                transcriber.options = self._options
+        for transcriber in pending[: _OPEN_SEGMENTS if self._model.incremental else None]:
             if self._waiting or transcriber not in pending:
                 continue  # a task that ended at once has been here already
-            transcriber.options = self._options
             if transcriber.segment.complete:
                 if transcriber is pending[0] or not self._needs_earlier_language(transcriber):
                     transcriber.final(self._urgency, 0 if self._finished else _EARLIER_SEGMENT_SECONDS)
-            elif speculate and self._request.live and not self._finished:
+            elif speculate and self._live and not self._finished:
                 self._speculate(transcriber)
         self._report(heard_all)
 
     def _needs_earlier_language(self, transcriber: Transcriber) -> bool:
         """A recording's last few words wait for the segment before, whose language they probably have."""
         is_short = transcriber.segment.length < _MIN_LANGUAGE_SAMPLES
-        return is_short and not (self._request.live or self._options.language)
+        return is_short and not (self._live or self._options.language)
 
     def _speculate(self, transcriber: Transcriber) -> None:
         if self._model.incremental:
-            transcriber.partial(self._context.loop)
+            transcriber.partial(self.loop)
         elif self._segmenter.paused:
             transcriber.early_final()
-        elif self._request.partials:
-            transcriber.partial(self._context.loop)
+        elif self._partials:
+            transcriber.partial(self.loop)
 
     def _report(self, heard_all: bool) -> None:
-        request = self._request
         if heard_all and not self._transcribers:
-            self._send_words([], final=True)
-            self.succeed()
-        elif not request.live:
-            if request.partials and self._unsent:
+            self._end([])
+        elif not self._live:
+            if self._partials and self._unsent:
                 self._send_words([])
             self.send(m.Progress(self.id, self._fed - self._backlog))
-        elif request.partials and self._has_new_words and not self._finished:
+        elif self._partials and self._has_new_words and not self._finished:
             self._has_new_words, passes = False, [transcriber.latest for transcriber in self._transcribers]
             text = " ".join([each.text for each in passes]).strip()
             if (f"{text_of(self._unsent)} {text}".strip() if self._unsent else text) != self._open_text:
                 self._open_text = text
                 self._send_words(passes)
+
+    def _end(self, passes: list[Pass]) -> None:
+        self._send_words(passes, final=True)
+        self.succeed()
 
     def _send_words(self, passes: list[Pass], final: bool = False) -> None:
         self.send(m.Words(self.id, self._unsent, passes, final, self._waited))

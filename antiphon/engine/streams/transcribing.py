@@ -18,6 +18,12 @@ _MIN_NEW_SAMPLES = LISTEN_RATE // 4
 
 
 class Transcriber:
+    __slots__ = (
+        "_asked_at", "_asked_length", "_call_id", "_changed", "_clock", "_closed", "_failed_early_at",
+        "_final_to", "_model", "_recognition", "_rest_until", "_scheduler", "_stream_key", "_task",
+        "_task_final_to", "_task_length", "latest", "options", "segment",
+    )  # fmt: skip
+
     def __init__(
         self,
         segment: Segment,
@@ -127,9 +133,9 @@ class Transcriber:
         if task.error:
             self._failed_early_at = self._task_final_to
         elif not task.cancelled:
-            trims = was_final and self.options.word_times
-            heard = self.segment.trimmed_to_sound(task.result) if trims else task.result
-            self.latest = Pass(heard, self._task_length / LISTEN_RATE, self.segment.timeline)
+            self.latest = Pass(task.result, self._task_length / LISTEN_RATE, self.segment.timeline)
+            if was_final and self.options.word_times:
+                self.latest.heard = self.segment.trimmed_to_sound(self.latest.segment_words())
             self._final_to = self._task_final_to
             if not incremental:
                 # Each pass starts over, so on a slow device partials would otherwise take all of it.

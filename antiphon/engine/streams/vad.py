@@ -15,17 +15,19 @@ VERDICT_SECONDS = 0.3  # a later verdict is useless: by then the length of the s
 class DetectingStream(ScoringStream):
     """Scores every window that it is fed, in order. It never ends by itself."""
 
+    __slots__ = ()
+
     def handle(self, request: m.Request) -> None:
         if not isinstance(request, m.Feed):
             return super().handle(request)
         if len(request.pcm) % WINDOW_BYTES:
             raise InvalidInput(f"Voice activity is scored in whole windows of {VAD_WINDOW} samples.")
-        self.append(request.pcm)
+        self.unscored += request.pcm
         if len(self.unscored) > 2 * LISTEN_RATE * MAX_BACKLOG_SECONDS:
             raise Overloaded(f"More than {MAX_BACKLOG_SECONDS} s of audio await voice detection.")
         return self._score_all()
 
-    def scored(self, pcm: memoryview, scores: list[float]) -> None:
+    def scored(self, pcm: bytes, scores: list[float]) -> None:
         self.send(m.Activity(self.id, scores))
         self._score_all()
 

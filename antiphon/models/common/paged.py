@@ -1,8 +1,10 @@
 """Attention state that grows a page at a time, and the tiles in which a batch reaches it."""
 
 import itertools
-from collections.abc import Sequence
+from array import array
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from typing import TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,6 +16,14 @@ from antiphon.models.common.slots import Slots
 
 PAGE = 16  # positions
 TILE = 16  # positions of one caller that a captured batch takes together
+
+Ints: TypeAlias = NDArray[np.int64]
+# One caller's pages, in order. A batch copies an array whole, where it would visit each number of a list.
+Table: TypeAlias = "array[int]"
+
+
+def new_table(pages: Iterable[int] = ()) -> Table:
+    return array("q", pages)
 
 
 def pages_for(positions: int) -> int:
@@ -43,7 +53,7 @@ class PagePool:
     def free(self) -> int:
         return self._pages.free
 
-    def grow(self, table: list[int], positions: int) -> None:
+    def grow(self, table: Table, positions: int) -> None:
         """Extend `table` to hold `positions`, or leave it as it is and raise Overloaded."""
         held = len(table)
         try:
@@ -53,16 +63,29 @@ class PagePool:
             self.shrink(table, held)
             raise
 
-    def shrink(self, table: list[int], pages: int = 0) -> None:
+    def shrink(self, table: Table, pages: int = 0) -> None:
         while len(table) > pages:
             self._pages.give_back(table.pop())
 
 
-def stack_tables(tables: Sequence[Sequence[int]], rows: int, pages: int) -> NDArray[np.int64]:
+def stack_tables(tables: Sequence[Table], rows: int, pages: int) -> Ints:
     stacked = np.zeros((rows, pages), np.int64)
-    held = np.arange(pages) < np.fromiter(map(len, tables), np.int64, len(tables))[:, None]
-    stacked[: len(tables)][held] = np.fromiter(itertools.chain.from_iterable(tables), np.int64)
+    stacked[: len(tables)][np.arange(pages) < _lengths(tables)[:, None]] = memoryview(b"".join(tables)).cast(
+        "q"
+    )
     return stacked
+
+
+def stack_columns(rows: int, *columns: Sequence[int] | Ints) -> Ints:
+    """[rows, columns], with zeros below their end."""
+    stacked = np.zeros((rows, len(columns)), np.int64)
+    for index, column in enumerate(columns):
+        stacked[: len(column), index] = column
+    return stacked
+
+
+def _lengths(sequences: Sequence[Sequence[int]]) -> Ints:
+    return np.fromiter(map(len, sequences), np.int64, len(sequences))
 
 
 @dataclass(frozen=True)
@@ -70,8 +93,11 @@ class Tiling:
     """Callers' runs of positions, cut to one width so that a single count describes the batch."""
 
     width: int
-    tiles: list[tuple[int, int, int]]  # run, offset into it, positions
     padded: int  # how many tiles the batch has room for
+    # For each tile:
+    owners: Ints  # its run
+    offsets: Ints  # into that run
+    counts: Ints  # of its positions
 
     @classmethod
     def cut(cls, runs: Sequence[int], buckets: Sequence[int]) -> "Tiling":
@@ -80,10 +106,28 @@ class Tiling:
         def cost(width: int) -> int:
             return sum(-(-run // width) for run in runs) * (width + 2)  # a tile has overheads of its own
 
-        width = TILE if buckets else min({TILE, *runs}, key=cost)
-        tiles = [
-            (index, offset, min(width, run - offset))
-            for index, run in enumerate(runs)
-            for offset in range(0, run, width)
-        ]
-        return cls(width, tiles, bucket(len(tiles), buckets))
+        width, lengths = TILE if buckets else min({TILE, *runs}, key=cost), np.array(runs, np.int64)
+        tiles = -(-lengths // width)
+        owners = np.arange(len(runs)).repeat(tiles)
+        offsets = (np.arange(len(owners)) - (tiles.cumsum() - tiles)[owners]) * width
+        return cls(
+            width, bucket(len(owners), buckets), owners, offsets, (lengths[owners] - offsets).clip(max=width)
+        )
+
+    def by_tile(self, values: Sequence[int]) -> Ints:
+        """From a value for each run."""
+        return np.array(values, np.int64)[self.owners]
+
+    def tables(self, tables: Sequence[Table], pages: int) -> Ints:
+        """[padded, pages], from a table for each run."""
+        return stack_tables([tables[owner] for owner in self.owners.tolist()], self.padded, pages)
+
+    def tokens(self, runs: Sequence[Sequence[int]], width: int, filler: int) -> Ints:
+        """[padded, width]: the runs' tokens from each tile's offset on, and `filler` past their end."""
+        lengths = _lengths(runs)
+        joined = np.fromiter(itertools.chain(*runs, [filler]), np.int64)
+        ends = lengths.cumsum()
+        places = ((ends - lengths)[self.owners] + self.offsets)[:, None] + np.arange(width)
+        tokens = np.full((self.padded, width), filler, np.int64)
+        tokens[: len(places)] = joined[np.where(places < ends[self.owners, None], places, -1)]
+        return tokens

@@ -55,6 +55,9 @@ def test_a_time_in_a_segment_maps_to_where_that_audio_was_in_the_stream(runs, ch
 def test_segments_fit_and_hold_all_clear_speech_once_however_it_arrives(runs, chunk):
     segments = segment(runs, 4, chunk)
     assert segments == segment(runs, 4)
+    assert [each.speech_end for each in segments_of(runs, 4, chunk)] == [
+        each.speech_end for each in segments_of(runs, 4)
+    ]
     assert all(len(each) * VAD_WINDOW <= 4 * LISTEN_RATE for each in segments)
     kept = [number for each in segments for number in each]
     assert kept == sorted(set(kept))

@@ -1,11 +1,10 @@
 """Greedy decoding that checks a draft in one pass, then goes on from its first wrong token."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 from typing import TypeAlias
 
-import numpy as np
 import torch
+from msgspec import Struct
 from torch import Tensor
 
 from antiphon.kernels.paged_attention import paged_attention, rotary_turns, rotate_and_store
@@ -13,7 +12,7 @@ from antiphon.kernels.residual import add_and_norm
 from antiphon.kernels.swiglu import swiglu
 from antiphon.models.common.graphs import Arrays
 from antiphon.models.common.linear import pad_columns
-from antiphon.models.common.paged import PAGE, Cache, Tiling, stack_tables
+from antiphon.models.common.paged import PAGE, Cache, Table, Tiling, stack_columns, stack_tables
 from antiphon.models.stt.moonshine.checkpoint import Config
 from antiphon.models.stt.moonshine.sizing import Sizing
 from antiphon.models.stt.moonshine.tensors import MoonshineTensors
@@ -29,16 +28,15 @@ def likeliest(logits: Tensor, positions: Tensor, frames: Tensor) -> Tensor:
     return logits.argmax(-1)
 
 
-@dataclass(slots=True)
-class Draft:
+class Draft(Struct, gc=False):
     """A guess at a transcript. Whatever is guessed, the result is that of plain greedy decoding."""
 
     tokens: list[int]  # from the start token; no more than `limit`
     checked: int  # how many of them already have keys and values for these frames
     limit: int  # on the tokens after the start token
     frames: int
-    frame_pages: list[int]
-    token_pages: list[int]
+    frame_pages: Table
+    token_pages: Table
 
 
 class _Layer:
@@ -70,17 +68,11 @@ class Decoder:
     def batch(self, drafts: Sequence[Draft], tiling: Tiling) -> Arrays:
         """The arguments of a call."""
         # One token more than a tile's width: the guess that its last is checked against, or -1.
-        tokens = np.full((tiling.padded, tiling.width + 1), -1, np.int64)
-        tiles = np.zeros((tiling.padded, 3), np.int64)
-        for tile, (index, offset, count) in enumerate(tiling.tiles):
-            start = drafts[index].checked + offset
-            run = drafts[index].tokens[start : start + count + 1]
-            tokens[tile, : len(run)] = run
-            tiles[tile] = index, start, count
+        tokens = tiling.tokens([draft.tokens[draft.checked :] for draft in drafts], tiling.width + 1, -1)
+        starts = tiling.by_tile([draft.checked for draft in drafts]) + tiling.offsets
+        tiles = stack_columns(tiling.padded, tiling.owners, starts, tiling.counts)
         rows = tiling.padded if self._sizing.buckets else len(drafts)
-        bounds = np.zeros((rows, 2), np.int64)
-        for row, draft in enumerate(drafts):
-            bounds[row] = draft.frames, draft.limit
+        bounds = stack_columns(rows, [draft.frames for draft in drafts], [draft.limit for draft in drafts])
         frame_tables = stack_tables([draft.frame_pages for draft in drafts], rows, self._sizing.frame_pages)
         token_tables = stack_tables([draft.token_pages for draft in drafts], rows, self._sizing.token_pages)
         return tokens, tiles, bounds, frame_tables, token_tables

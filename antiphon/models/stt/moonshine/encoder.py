@@ -7,10 +7,10 @@ tick f + lookahead. A segment ends by running the clock that much past its audio
 
 import itertools
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 import numpy as np
 import torch
+from msgspec import Struct
 from torch import Tensor
 from torch.nn import functional
 
@@ -20,7 +20,7 @@ from antiphon.kernels.residual import add_and_norm
 from antiphon.models.common.graphs import Arrays
 from antiphon.models.common.linear import Linear, aligned, pad_columns
 from antiphon.models.common.packing import as_samples
-from antiphon.models.common.paged import PAGE, Cache, Tiling, stack_tables
+from antiphon.models.common.paged import PAGE, Cache, Table, Tiling, stack_columns
 from antiphon.models.stt.moonshine.checkpoint import HOP, HOPS_PER_FRAME, TAPS, Config
 from antiphon.models.stt.moonshine.sizing import FRAME, Sizing, ring_pages
 from antiphon.models.stt.moonshine.tensors import MoonshineTensors
@@ -30,14 +30,13 @@ from antiphon.models.stt.moonshine.tensors import MoonshineTensors
 _TAIL = 3 * (TAPS - 1) * HOP
 
 
-@dataclass(slots=True)
-class Chunk:
+class Chunk(Struct, gc=False):
     """Ticks `start` to `end` - 1 of one segment."""
 
     slot: int
     samples: Pcm  # the segment so far, in whole hops
     frames: int  # in the segment so far
-    pages: list[int]  # for those frames
+    pages: Table  # for those frames
     start: int
     end: int
 
@@ -109,19 +108,21 @@ class Encoder:
         )
 
     def batch(self, chunks: Sequence[Chunk], tiling: Tiling) -> Arrays:
-        """The arguments of a call."""
-        audio = np.zeros((tiling.padded, _TAIL + (tiling.width - 1) * FRAME + HOP), np.int16)
-        tiles = np.zeros((tiling.padded, 4), np.int64)
-        for tile, (index, offset, count) in enumerate(tiling.tiles):
-            chunk = chunks[index]
-            start = chunk.start + offset
-            origin = start * FRAME - _TAIL
-            blank = max(0, -origin)
-            samples = chunk.samples[origin + blank : origin + audio.shape[1]]
-            audio[tile, blank : blank + len(samples)] = samples
-            tiles[tile] = chunk.slot, start, count, chunk.frames
-        tables = [chunks[index].pages for index, _, _ in tiling.tiles]
-        return audio, tiles, stack_tables(tables, tiling.padded, self._sizing.frame_pages)
+        """The arguments of a call. No result depends on the audio of the padding."""
+        width = _TAIL + (tiling.width - 1) * FRAME + HOP
+        audio = np.empty((tiling.padded, width), np.int16)
+        starts = tiling.by_tile([chunk.start for chunk in chunks]) + tiling.offsets
+        origins = (starts * FRAME - _TAIL).tolist()
+        for row, owner, origin in zip(audio, tiling.owners.tolist(), origins, strict=False):
+            if origin < 0:
+                row[:-origin], row, origin = 0, row[-origin:], 0
+            samples = chunks[owner].samples[origin : origin + len(row)]
+            row[: len(samples)], row[len(samples) :] = samples, 0
+        slots, frames = [chunk.slot for chunk in chunks], [chunk.frames for chunk in chunks]
+        tiles = stack_columns(
+            tiling.padded, tiling.by_tile(slots), starts, tiling.counts, tiling.by_tile(frames)
+        )
+        return audio, tiles, tiling.tables([chunk.pages for chunk in chunks], self._sizing.frame_pages)
 
     def __call__(self, audio: Tensor, tiles: Tensor, tables: Tensor) -> tuple[()]:
         slots, starts, counts, frames = tiles.split(1, 1)

@@ -5,13 +5,12 @@ from typing import TypeAlias
 
 import torch
 
-from antiphon.audio import LISTEN_RATE
 from antiphon.engine.interfaces import Pcm
 from antiphon.engine.scheduling.stages import Collect, Stage, Step, Work
-from antiphon.engine.transcripts import SttOptions, Word, spread
+from antiphon.engine.transcripts import SttOptions
 from antiphon.errors import InvalidInput, Overloaded
 from antiphon.models.common.graphs import Graphs
-from antiphon.models.common.paged import TILE, Cache, PagePool, Tiling
+from antiphon.models.common.paged import TILE, Cache, PagePool, Tiling, new_table
 from antiphon.models.common.slots import Slots
 from antiphon.models.stt.moonshine.checkpoint import HOP, Checkpoint
 from antiphon.models.stt.moonshine.decoder import STEPS, Choose, Decoder, Draft, likeliest
@@ -50,7 +49,7 @@ class Moonshine:
 
         self._graphs = graphs(sizing.device)
         for tiles in reversed(sizing.buckets):
-            padding = Tiling(TILE, [], tiles)
+            padding = Tiling.cut([], [tiles])
             self._graphs.capture(self.decoder, *self.decoder.batch([], padding))
             self._graphs.capture(self.encoder, *self.encoder.batch([], padding))
 
@@ -84,15 +83,16 @@ class Moonshine:
 class Segment:
     """A `Recognition`. Its state changes only once a step is done, so a call can be abandoned."""
 
+    __slots__ = "_frame_pages", "_model", "_slot", "_ticks", "_token_pages", "tokens"
+
     def __init__(self, model: Moonshine) -> None:
         self._model = model
         self._slot = model.slots.take()
-        self._frame_pages: list[int] = []
-        self._token_pages: list[int] = []
+        self._frame_pages, self._token_pages = new_table(), new_table()
         self._ticks = 0
         self.tokens = [model.config.bos_token_id]
 
-    def transcribe(self, samples: Pcm, final: bool) -> Work[list[Word] | str]:
+    def transcribe(self, samples: Pcm, final: bool) -> Work[str]:
         model, lookahead = self._model, self._model.encoder.lookahead
         if len(samples) > model.sizing.max_samples:
             raise InvalidInput(f"Moonshine takes at most {model.max_seconds:g} s at a time.")
@@ -114,7 +114,7 @@ class Segment:
             if final:  # short of memory, a partial repeats the last
                 raise
         text: str = model.tokenizer.decode(self.tokens[1:])
-        return spread(text, 0, len(samples) / LISTEN_RATE) if final else text
+        return text
 
     def close(self) -> None:
         self._model.pages.shrink(self._frame_pages)

@@ -14,7 +14,17 @@ from antiphon.engine.interfaces import Pcm
 from antiphon.engine.scheduling.stages import Collect, Stage, Step, blocking
 from antiphon.errors import InvalidInput, Overloaded
 from antiphon.models.common.graphs import Arrays, Graphs, bucket
-from antiphon.models.common.paged import PAGE, TILE, PagePool, Tiling, pages_for, stack_tables
+from antiphon.models.common.paged import (
+    PAGE,
+    TILE,
+    PagePool,
+    Table,
+    Tiling,
+    new_table,
+    pages_for,
+    stack_columns,
+    stack_tables,
+)
 from antiphon.models.common.slots import Slots
 from antiphon.models.tts.pocket import tempo
 from antiphon.models.tts.pocket.checkpoint import Checkpoint
@@ -33,7 +43,7 @@ _HEAD_START = 12  # frames that are decoded without delay, since the listener ha
 
 
 class _Prefix(NamedTuple):
-    pages: list[int]
+    pages: Table
     skipped: int  # places before the voice, in its first page
 
 
@@ -48,7 +58,7 @@ class _Generation:
     """The state of one piece. Only its generator changes it, between steps, so a step can be run again."""
 
     slot: int
-    table: list[int]
+    table: Table
     skipped: int
     start: int  # the place of the first frame
     tokens: list[int]
@@ -91,7 +101,7 @@ class FlowSynthesiser:
         weights = FlowTensors(checkpoint.tensors, sizing.device, sizing.dtype)
         self.flow = FlowModel(config, weights, pages, self._table_pages)
         self._mimi = Mimi(config.mimi, self.variant, weights, sizing.pieces, STEP, longest)
-        self._voices = {voice: _Prefix([], -length % PAGE) for voice, length in lengths.items()}
+        self._voices = {voice: _Prefix(new_table(), -length % PAGE) for voice, length in lengths.items()}
         for voice, prefix in self._voices.items():
             self.pages.grow(prefix.pages, lengths[voice])
             self.flow.store_voice(checkpoint.voices[voice], *prefix)
@@ -100,7 +110,7 @@ class FlowSynthesiser:
         self._workers = Workers(sizing.workers)
         for rows in reversed(sizing.buckets):
             self._graphs.capture(self.generate, *self.frame_batch([], rows, STEP))
-            self._graphs.capture(self.flow.read, *self.text_batch([], Tiling(TILE, [], rows)))
+            self._graphs.capture(self.flow.read, *self.text_batch([], Tiling.cut([], [rows])))
 
         # One stage, so that new pieces join those under way. Sizes are in frames; a tile costs about a step.
         rows, overlaps = max(sizing.buckets, default=_CPU_ROWS), self._graphs.overlaps
@@ -125,7 +135,7 @@ class FlowSynthesiser:
         with self.slots.lease() as slot:
             start, noise = len(shared) * PAGE + len(tokens), self.draw_noise(limit + STEP)
             piece = _Generation(
-                slot, list(shared), skipped, start, tokens, noise, self._first_latent[None], limit
+                slot, new_table(shared), skipped, start, tokens, noise, self._first_latent[None], limit
             )
             try:
                 yield from self._run(piece, self.variant.tail_for(text), speed)
@@ -205,14 +215,11 @@ class FlowSynthesiser:
 
     def text_batch(self, pieces: Sequence[_Generation], tiling: Tiling) -> Arrays:
         """The arguments of the flow model's `read`."""
-        tokens = np.zeros((tiling.padded, tiling.width), np.int64)
-        tiles = np.zeros((tiling.padded, 3), np.int64)
-        for tile, (index, offset, count) in enumerate(tiling.tiles):
-            piece = pieces[index]
-            tokens[tile, :count] = piece.tokens[offset : offset + count]
-            tiles[tile] = piece.skipped, piece.start - len(piece.tokens) + offset, count
-        tables = [pieces[index].table for index, _, _ in tiling.tiles]
-        return tokens, tiles, stack_tables(tables, tiling.padded, self._table_pages)
+        tokens = tiling.tokens([piece.tokens for piece in pieces], tiling.width, 0)
+        skipped = tiling.by_tile([piece.skipped for piece in pieces])
+        starts = tiling.by_tile([piece.start - len(piece.tokens) for piece in pieces]) + tiling.offsets
+        tiles = stack_columns(tiling.padded, skipped, starts, tiling.counts)
+        return tokens, tiles, tiling.tables([piece.table for piece in pieces], self._table_pages)
 
     def frame_batch(self, pieces: Sequence[_Generation], rows: int, frames: int) -> Arrays:
         """The arguments of `generate`."""

@@ -4,7 +4,7 @@ Only the LSTM looks at earlier windows, so the convolutions run over all of a ba
 A caller's state travels with its step: there are no slots to run out of, and a batch can be repeated.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from importlib.metadata import distribution
 from typing import NamedTuple, TypeAlias
 
@@ -17,7 +17,7 @@ from antiphon.engine.scheduling.stages import Collect, Stage, Step, Work
 
 Floats: TypeAlias = NDArray[np.float32]
 Parameters: TypeAlias = dict[str, Floats]
-Scored: TypeAlias = tuple[list[list[float]], list[bytes]]  # by caller: scores, and the next state
+Scored: TypeAlias = tuple[Iterable[list[float]], Iterable[bytes]]  # by caller: scores, and the next state
 
 CONTEXT = 64  # samples of the window before
 WIDTH = 128  # of the LSTM
@@ -68,7 +68,7 @@ class Silero:
         self.max_windows = GPU_WINDOWS if on_gpu else 512
         self.stage = Stage("vad", self._launch, 1, self.max_windows, lane="vad", overlaps=on_gpu)
 
-    def score(self, parts: Sequence[bytes | memoryview], states: Sequence[bytes]) -> Work[Scored]:
+    def score(self, parts: Sequence[bytes], states: Sequence[bytes]) -> Work[Scored]:
         pcm = np.frombuffer(b"".join(parts), np.int16).reshape(-1, VAD_WINDOW)
         state = np.frombuffer(bytearray().join(states), _STATE)
         lengths = np.array([len(part) // WINDOW_BYTES for part in parts])
@@ -85,8 +85,9 @@ class Silero:
             # The scores after a pause were made with memory that the pause clears, so they do not stand.
             paused = pauses.any(0)
             state[paused], lengths = 0, np.where(paused, pauses.argmax(0) + 1, lengths)
-        standing = [own[:count] for own, count in zip(scores.T.tolist(), lengths.tolist(), strict=True)]
-        return standing, state.view(f"V{_STATE.itemsize}").tolist()
+        # Made as each caller is reached, so that they reuse the memory that the one before has just freed.
+        standing = (own[:count].tolist() for own, count in zip(scores.T, lengths.tolist(), strict=True))
+        return standing, map(state.view(f"V{_STATE.itemsize}").item, range(len(parts)))
 
     def _launch(self, batches: Sequence[WindowBatch]) -> Collect[tuple[Floats, Floats]]:
         [batch] = batches  # which already holds all the callers

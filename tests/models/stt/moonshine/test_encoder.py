@@ -7,6 +7,7 @@ from hypothesis import example, given, settings
 from hypothesis import strategies as st
 from torch.utils._python_dispatch import TorchDispatchMode
 
+from antiphon.models.common.paged import new_table
 from antiphon.models.stt.moonshine import encoder
 from tests.models.stt.moonshine import oracle
 
@@ -49,7 +50,7 @@ class Operations(TorchDispatchMode):
 
 def test_a_chunk_takes_the_same_operations_at_second_55_as_at_second_5(toy):
     model = oracle.load(toy[0], max_seconds=60)
-    samples, pages, operations = oracle.noise(60 * 16_000), [], []
+    samples, pages, operations = oracle.noise(60 * 16_000), new_table(), []
     model.pages.grow(pages, 3_000)
     for start in (250, 2_750):
         with Operations() as watched:

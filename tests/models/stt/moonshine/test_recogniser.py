@@ -88,7 +88,7 @@ def test_a_draft_is_checked_at_once_and_survives_an_early_revision(toy, edit, up
 def test_next_to_no_audio_has_no_words(toy, length):
     assert steps_of(oracle.load(toy[0]).open(DEFAULT_OPTIONS).transcribe(noise(length), final=True)) == (
         [],
-        [],
+        "",
     )
 
 
