@@ -7,7 +7,7 @@ from typing import Any, Generic, TypeVar, cast
 
 import msgspec
 
-from antiphon.engine.ipc.messages import Cancel, Event, Failed, Message
+from antiphon.engine.ipc.messages import Cancel, Done, Event, Failed, Message
 from antiphon.errors import InvalidInput, Unavailable
 
 Incoming = TypeVar("Incoming")
@@ -20,7 +20,7 @@ _ENCODING_ERRORS = TypeError, ValueError, OverflowError
 
 
 class Channel(asyncio.BufferedProtocol, Generic[Incoming]):
-    """Writes all that one pass of the event loop has sent as one list, with no timer."""
+    """Writes all that one pass of the event loop has sent as one list, with no timer, or at a `Done`."""
 
     _transport: asyncio.Transport
 
@@ -37,6 +37,8 @@ class Channel(asyncio.BufferedProtocol, Generic[Incoming]):
         if not self._unsent:
             self._loop.call_soon(self._write)
         self._unsent.append(message)
+        if type(message) is Done:  # a listener waits for it, and a busy loop takes long to come round
+            self._write()
 
     def close(self) -> None:
         self._transport.abort()
@@ -66,7 +68,9 @@ class Channel(asyncio.BufferedProtocol, Generic[Incoming]):
             buffer[: self._filled] = buffer[start:filled]
 
     def _write(self) -> None:
-        messages, self._unsent = self._unsent, []
+        if not (messages := self._unsent):
+            return
+        self._unsent = []
         try:
             data = msgspec.msgpack.encode(messages)
         except _ENCODING_ERRORS:

@@ -113,9 +113,7 @@ class Words(Message):
     """An update of the transcript, whose size does not grow with the stream."""
 
     words: list[Word]  # of segments that have finished since the last update
-    passes: list[
-        Pass
-    ]  # the latest over each segment that is still open, or a live final's last
+    passes: list[Pass]  # the latest over each segment that is still open, or a live final's last
     final: bool
     queued: float = 0.0  # seconds for which the recogniser's steps have waited for batches since Finish
 

@@ -24,7 +24,7 @@ class ScoringStream(Stream):
         super().__init__(context)
         # Including what is being scored. It is usually one whole feed, which slicing does not copy.
         self.unscored = b""
-        self.scoring = 0  # how many windows are being scored
+        self.scoring = 0  # how many windows are being scored; a stream that ends may give them up with 0
         self.detector_state = queue.detector.initial_state
         self._queue = queue
         self._scores: tuple[float, ...] = ()  # of the first of those windows
@@ -79,7 +79,7 @@ class ScoringQueue:
         streams: list[ScoringStream] = []
         parts = []
         while waiting and len(streams) < most and room >= share:
-            if not (stream := waiting.popleft()).closed:
+            if (stream := waiting.popleft()).scoring and not stream.closed:
                 streams.append(stream)
                 parts.append(part := stream.next_windows(share))
                 room -= max(len(part) // WINDOW_BYTES, 2)
@@ -106,7 +106,7 @@ class ScoringQueue:
             return
         for stream, scores, state in zip(streams, *task.result, strict=True):
             try:
-                if not stream.closed:
+                if stream.scoring and not stream.closed:
                     stream.add_scores(scores, state)
             except Exception as error:  # or the streams after it would wait for ever
                 stream.fail(explain(error, stream.call_id))

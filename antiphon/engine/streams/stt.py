@@ -3,7 +3,7 @@
 from collections import deque
 
 from antiphon.audio import LISTEN_RATE
-from antiphon.engine.interfaces import WINDOW_BYTES, Recogniser
+from antiphon.engine.interfaces import VAD_WINDOW, WINDOW_BYTES, Recogniser
 from antiphon.engine.ipc import messages as m
 from antiphon.engine.passes import Pass
 from antiphon.engine.scheduling.policy import Urgency
@@ -18,6 +18,7 @@ from antiphon.errors import InvalidInput, Overloaded
 _MAX_BACKLOG = MAX_BACKLOG_SECONDS * LISTEN_RATE  # samples
 _MAX_WINDOWS = 512  # scored before the recogniser is given any of them
 _MAX_BYTES = _MAX_WINDOWS * WINDOW_BYTES
+_FRAME_WINDOWS = 4  # the 100 ms that a live caller's last frame can add to a stride
 _EARLIER_SEGMENT_SECONDS = 2.0  # the caller is still talking, so nobody waits for it yet
 # Of one stream, where each holds a slot of the recogniser: an upload must leave room for live callers.
 _OPEN_SEGMENTS = 4
@@ -97,6 +98,11 @@ class ListeningStream(ScoringStream):
             self._queued += (pcm[start : start + _MAX_BYTES] for start in range(0, len(pcm), _MAX_BYTES))
 
     def _score_next(self) -> None:
+        if self._finished and self._ends_in_speech():
+            # The last moment of an utterance is kept whatever it holds, so the final need not wait.
+            pcm, self.unscored, self.scoring = b"".join((self.unscored, *(self._queued or ()))), b"", 0
+            self._queued = None
+            self._segment(pcm, [1.0] * (len(pcm) // WINDOW_BYTES))
         if self.scoring:
             return
         if self._queued:
@@ -105,16 +111,16 @@ class ListeningStream(ScoringStream):
                 feeds.append(feed := self._queued.popleft())
                 size += len(feed)
             self.unscored = b"".join(feeds)
-        count = len(self.unscored) // WINDOW_BYTES
-        if count < (1 if self._finished else self._stride):
-            return
-        is_last = self._finished and count <= self._stride
-        if is_last and self._segmenter.current and not self._segmenter.paused:
-            # The last moment of an utterance is kept whatever it holds, so the final need not wait.
-            pcm, self.unscored = self.unscored, b""
-            self._segment(pcm, [1.0] * count)
-        else:
+        if (count := len(self.unscored) // WINDOW_BYTES) >= (1 if self._finished else self._stride):
             self.score(min(count, _MAX_WINDOWS))
+
+    def _ends_in_speech(self) -> bool:
+        """Whether the caller was talking when all but a moment of the audio had been scored."""
+        if self.scoring and not self._live:
+            return False  # nobody waits on a recording, whose result must not depend on timing
+        moment = (self._stride + self._live * _FRAME_WINDOWS) * VAD_WINDOW
+        is_talking = self._segmenter.current is not None and not self._segmenter.paused
+        return is_talking and 0 < self._fed - self._segmented <= moment
 
     def _segment(self, pcm: bytes, scores: list[float]) -> None:
         self._segmented += len(pcm) // 2

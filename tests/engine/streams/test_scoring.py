@@ -2,7 +2,10 @@
 
 import asyncio
 import gc
+import random
+import threading
 import weakref
+import zlib
 
 import pytest
 
@@ -11,6 +14,7 @@ from antiphon.engine.interfaces import STEP_WINDOWS, WINDOW_BYTES, Models
 from antiphon.engine.scheduling.stages import Stage, Step, blocking
 from antiphon.engine.streams.vad import DetectingStream
 from antiphon.errors import AntiphonError, Overloaded, Unavailable
+from tests.support import until
 
 WINDOW, BAD_WINDOW = bytes(WINDOW_BYTES), b"!" * WINDOW_BYTES
 
@@ -22,6 +26,8 @@ class Detector:
 
     def __init__(self):
         self.steps = []  # the windows of each caller in each
+        self.running = threading.Event()  # a step ends only while it is set
+        self.running.set()
         self._stage = Stage("vad", blocking(self._run), 1, self.max_windows, "vad")
 
     def score(self, parts, states):
@@ -30,6 +36,7 @@ class Detector:
         return [[1.0] * length for length in lengths], states
 
     def _run(self, inputs):
+        self.running.wait()
         if BAD_WINDOW in inputs[0]:
             raise ValueError
         return [None]
@@ -113,3 +120,61 @@ async def test_a_failed_streams_audio_is_freed_without_the_garbage_collector(whe
         assert model.audio and all(audio() is None for audio in model.audio)
     finally:
         gc.enable()
+
+
+class Checksums:
+    """A recogniser that hears a checksum of its audio."""
+
+    device, incremental, max_seconds = "cpu", True, 600
+
+    def open(self, options):
+        return self
+
+    def close(self):
+        pass
+
+    def transcribe(self, samples, final):
+        yield from ()
+        return f"{len(samples)} {zlib.crc32(samples)}"
+
+
+async def final_of(stream):
+    stream.finish()
+    *_, final = [each async for each in stream]
+    return final.text
+
+
+def checksum(pcm):
+    return f"{len(pcm) // 2} {zlib.crc32(pcm)}"
+
+
+@pytest.mark.parametrize("in_flight", [False, True])
+async def test_a_live_final_does_not_wait_for_the_scores_of_its_last_frame(in_flight):
+    detector, pcm = Detector(), random.Random(0).randbytes(31 * WINDOW_BYTES)
+    async with local.run(Models(stt={"model": Checksums()}, vad=detector)) as engine, asyncio.timeout(20):
+        stream, other = engine.listen("model", partials=True), engine.detect()
+        stream.feed(pcm[: 20 * WINDOW_BYTES])
+        await anext(stream)
+        detector.running.clear()
+        try:
+            stream.feed(pcm[20 * WINDOW_BYTES :])
+            other.feed(WINDOW)
+            if in_flight:
+                await until(lambda: len(detector.steps) == 2)
+            assert await final_of(stream) == checksum(pcm)
+        finally:
+            detector.running.set()
+        assert (await anext(other)).scores == [1.0]
+
+
+@pytest.mark.parametrize("live", [False, True])
+@pytest.mark.parametrize("seed", range(5))
+async def test_feeds_of_any_size_reach_the_recogniser_whole_and_in_order(seed, live):
+    choices, fed = random.Random(seed), b""
+    async with local.run(Models(stt={"model": Checksums()}, vad=Detector())) as engine, asyncio.timeout(20):
+        stream = engine.listen("model", partials=False, live=live)
+        for _ in range(20):
+            stream.feed(pcm := choices.randbytes(2 * choices.choice([0, 1, 700, 4_608, 50_000, 600_001])))
+            fed += pcm
+            await asyncio.sleep(choices.choice([0, 0.002]))
+        assert await final_of(stream) == checksum(fed + bytes(-len(fed) % WINDOW_BYTES))
