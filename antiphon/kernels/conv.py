@@ -5,6 +5,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cache, cached_property, partial
 
+import numpy as np
 import torch
 import torch.nn.functional as F
 from torch import Tensor
@@ -15,7 +16,6 @@ from antiphon.kernels.instance_norm import EPSILON, instance_norm
 from antiphon.kernels.packed import Packed
 from antiphon.kernels.winograd import Winograd
 
-_SINE_SQUARED = 3.12000, -9.79335, 9.64196  # minimax, of x², x⁴ and x⁶ up to x = 1/2
 _WINDOWS = 512  # laid out at once, since they hold each row once for every tap
 # MKL, which does torch's own products, leaves AVX-512 unused on AMD's CPUs. Only those have SSE4a.
 _SLOW_MKL = all(torch.cpu.get_capabilities().get(name) for name in ("sse4a", "avx512_f"))
@@ -147,34 +147,21 @@ def snake_conv(
         x = instance_norm(x, affine, alpha=alpha)
         return conv(x, filter, *addends, scale=scale, slope=slope, measure=measure)
     (span,) = x.layout.spans
-    values, (gain, bias) = x.values[span], affine[0].view(2, -1) * (alpha / math.pi)
-    mean, square = (_sums(values) if x.sums is None else x.sums.sum(0)) / len(values)
-    gain = gain * (square - mean.square() + EPSILON).rsqrt().float()
-    bias = bias - mean.float() * gain
-
-    def activate(rows: Tensor) -> Tensor:
-        return _snake(torch.addcmul(bias, rows, gain))
-
-    y, sums = values.new_empty(x.layout.rows, len(filter.bias)), []
-    for rows, chunk in filter.int8.chunks(values, activate, math.pi / alpha):
-        y[span][rows] = _finish(chunk, [addend.values[span][rows] for addend in addends], scale, slope)
-        if measure:
-            sums.append(_sums(chunk))
-    return Packed(y, x.layout, torch.stack(sums) if measure else None)
-
-
-def _snake(x: Tensor) -> Tensor:
-    """`x + sin(πx)² / π` to within 3e-4, in place. MKL's sine takes three times as long on AMD's CPUs."""
-    squares = x.round().sub_(x).square_()
-    first, second, third = _SINE_SQUARED
-    factors = torch.add(x.new_full(x.shape[1:], second), squares, alpha=third)
-    return x.addcmul_(torch.addcmul(x.new_full(x.shape[1:], first), factors, squares, out=factors), squares)
+    # In NumPy, since torch might wake its own threads, which would spin beside the convolution's.
+    values, turns = x.values[span], alpha.numpy() / math.pi
+    sums = _sums(values) if x.sums is None else x.sums
+    mean, square = sums.numpy().sum(0) / len(values)
+    gain, bias = affine.numpy()[0].reshape(2, -1) * turns
+    gain = gain / np.sqrt(square - mean**2 + EPSILON)
+    terms = np.array([gain, bias - mean * gain, 1 / turns], np.float32)
+    y, added = values.new_empty(x.layout.rows, len(filter.bias)), [each.values[span] for each in addends]
+    return Packed(y, x.layout, filter.int8.after_snake(values, terms, added, scale, slope, y[span], measure))
 
 
 def _sums(x: Tensor) -> Tensor:
-    """float64 [2, channels]: of the values and of their squares."""
+    """float64 [1, 2, channels]: of the values and of their squares."""
     mean, variance = (each.double() for each in torch.batch_norm_update_stats(x, None, None, 0.0))
-    return torch.stack([mean, variance.addcmul_(mean, mean)]) * len(x)
+    return torch.stack([mean, variance.addcmul_(mean, mean)])[None] * len(x)
 
 
 def _finish(y: Tensor, addends: Sequence[Tensor], scale: float, slope: float) -> Tensor:

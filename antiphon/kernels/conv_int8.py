@@ -5,17 +5,19 @@ for a whole sentence would be several times coarser, since pauses and speech dif
 """
 
 import functools
-from collections.abc import Callable, Iterator
+import itertools
+from collections.abc import Sequence
 
+import numpy as np
 import torch
-import torch.nn.functional as F
+from numpy.typing import NDArray
 from torch import Tensor
 
 from antiphon.kernels.chunks import cached_rows
+from antiphon.kernels.workers import Workers
 
-_MIDDLE = 128  # oneDNN is fast only on unsigned inputs, so this stands for the middle of a channel's range
-_STEPS = 252  # of 255, since that middle is rounded too
-_ROUNDER = 2.0**23  # added to a float32, it leaves the nearest integer in the lowest bits
+MIDDLE = 128  # oneDNN is fast only on unsigned inputs, so this stands for the middle of a channel's range
+_MOST_THREADS = 16  # each needs the GIL between its calls
 _NO_ZERO_POINT = torch.zeros(1, dtype=torch.int64)
 
 
@@ -27,11 +29,11 @@ def is_fast() -> bool:
         return False
     # oneDNN can be told to leave VNNI unused, which shows as that overflow.
     mean = Int8Conv(torch.full((1, 32, 32), 1 / 32), torch.zeros(32), 1, 8)
-    return mean.multiply(torch.full((1, 8, 32), 255, dtype=torch.uint8)).min().item() > 254 - _MIDDLE
+    return mean.multiply(torch.full((1, 8, 32), 255, dtype=torch.uint8)).min().item() > 254 - MIDDLE
 
 
 def quantise(weight: Tensor, largest: int = 127) -> tuple[Tensor, Tensor, Tensor]:
-    """`weight` [outputs, ...] as int8, each output's scale, and a bias that takes _MIDDLE off inputs."""
+    """`weight` [outputs, ...] as int8, each output's scale, and a bias that takes MIDDLE off inputs."""
     rows = weight.flatten(1)
     steps = rows.new_empty(rows.shape, dtype=torch.int8)
     scales, sums = rows.new_empty(len(rows)), rows.new_empty(len(rows))
@@ -42,7 +44,7 @@ def quantise(weight: Tensor, largest: int = 127) -> tuple[Tensor, Tensor, Tensor
         whole = (part / its_scales[:, None]).round_()
         its_steps.copy_(whole)
         torch.sum(whole, 1, out=its_sums)
-    return steps.view(weight.shape), scales, -_MIDDLE * sums * scales
+    return steps.view(weight.shape), scales, -MIDDLE * sums * scales
 
 
 class Int8Conv:
@@ -57,35 +59,48 @@ class Int8Conv:
         )
         self._tap_sums = weight.sum(0)
 
-    def chunks(
-        self, x: Tensor, activate: Callable[[Tensor], Tensor], factor: Tensor
-    ) -> Iterator[tuple[slice, Tensor]]:
-        """The convolution of one sequence `activate(x) * factor`, as rows and their values, in float32.
+    def after_snake(
+        self,
+        x: Tensor,
+        terms: NDArray[np.float32],
+        addends: Sequence[Tensor],
+        scale: float,
+        slope: float,
+        y: Tensor,
+        measure: bool,
+    ) -> Tensor | None:
+        """Fill `y` from one sequence `snake(x * gain + bias) * factor`, and finish it as `conv` does.
 
-        Each chunk is small enough to be in the cache still. `factor` is [inputs].
+        `terms` is [gain, bias and factor, inputs]. With `measure`, returns `Packed.sums` for each segment.
         """
-        length, reach = self._segment, self._reach
-        to_step = factor.abs() / _STEPS
-        size = max(cached_rows(x.shape[1]) // length, 1) * length
-        for first in range(0, len(x), size):
-            last = min(first + size, len(x))
-            low, high = first - reach, last + -last % length + reach
-            values = activate(x[max(low, 0) : high])
-            if len(values) < high - low:
-                values = F.pad(values, (0, 0, max(-low, 0), max(high - len(x), 0)))
-            segments = values.unfold(0, length + 2 * reach, length).mT  # each with the rows that it reaches
-            least, greatest = segments.amin(1, keepdim=True), segments.amax(1, keepdim=True)
-            step = (greatest - least).mul_(to_step).amax(2, keepdim=True).clamp_(min=1e-12)
-            scale = factor / step
-            middle = least.lerp_(greatest, 0.5).mul_(scale).round_()  # in steps
-            raised = torch.addcmul(_ROUNDER + _MIDDLE - middle, segments, scale)
-            y = self.multiply(raised.view(torch.int32).to(torch.uint8))
+        from antiphon.kernels import conv_int8_numba as loops
+
+        length, reach, inputs = self._segment, self._reach, x.shape[1]
+        segments, threads = -(-len(x) // length), min(torch.get_num_threads(), _MOST_THREADS)
+        sums = np.zeros((segments * measure, 2, y.shape[1]))
+        source, target = x.contiguous().numpy(), y.numpy()
+        added = [*(each.contiguous().numpy() for each in addends), target[:0], target[:0]][:2]
+
+        @torch.inference_mode()
+        def run(first: int, end: int) -> None:
+            whole = np.empty((end - first, length + 2 * reach, inputs), np.uint8)
+            steps, middles = loops.activate_and_round(source, first * length - reach, length, *terms, whole)
+            products = self.multiply(torch.from_numpy(whole)).numpy()
             # Each channel's middle goes through the exact weights, and only the rest through rounded ones.
-            offset = torch.addmm(self._bias, middle.mul_(step)[:, 0], self._tap_sums)[:, None]
-            yield slice(first, last), torch.addcmul(offset, y, step, out=y).flatten(0, 1)[: last - first]
+            offsets = torch.addmm(self._bias, torch.from_numpy(middles), self._tap_sums).numpy()
+            rows = slice(first * length, end * length)
+            finishing = *(each[rows] for each in added), np.float32(scale), np.float32(slope)
+            loops.finish(products, steps, offsets, *finishing, target[rows], sums[first:end])
+
+        # Each thread takes a chunk through all three, in its own cache.
+        most = max(cached_rows(inputs) // torch.get_num_threads() // length, 1)
+        count = min(-(-segments // (most * threads)) * threads, segments)
+        edges = [segments * index // count for index in range(count + 1)]
+        Workers(threads).run([functools.partial(run, *pair) for pair in itertools.pairwise(edges)])
+        return torch.from_numpy(sums) if measure else None
 
     def multiply(self, whole: Tensor) -> Tensor:
-        """`whole - _MIDDLE`, from uint8 [segments, rows, inputs], through the rounded weights, unpadded."""
+        """`whole - MIDDLE`, from uint8 [segments, rows, inputs], through the rounded weights, unpadded."""
         images = whole[:, None].permute(0, 3, 1, 2)  # one pixel high, channels last
         products = torch.ops.onednn.qconv_pointwise(
             *(images, 1.0, 0, self._packed, self._scales, _NO_ZERO_POINT, self._less_middle),

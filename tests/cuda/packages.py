@@ -16,11 +16,11 @@ HOST = (
     *("filelock", "jinja2", "regex", "rich", "pytest", "hypothesis"),
 )
 # The run does without compressed audio, Whisper, the embedded LLM, PostgreSQL, the gRPC API,
-# keyterms, naming a file's language, recording calls and exporting traces.
+# keyterms, naming a file's language, recording calls, exporting traces and Kokoro's 8 bits on the CPU.
 # docopt has no wheel, and only num2words's own command uses it.
 LEFT_OUT = (
     *("av", "ctranslate2", "psycopg", "docopt", "py3langid", "pyspellchecker"),
-    *("grpcio-tools", "grpcio-health-checking", "grpcio-reflection", "obstore"),
+    *("grpcio-tools", "grpcio-health-checking", "grpcio-reflection", "obstore", "numba"),
     *(
         "opentelemetry-sdk",
         "opentelemetry-exporter-otlp-proto-grpc",

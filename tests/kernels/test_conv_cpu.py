@@ -8,6 +8,7 @@ import sys
 from types import SimpleNamespace
 from unittest import mock
 
+import numpy as np
 import pytest
 import torch
 import torch.nn.functional as F
@@ -15,8 +16,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from antiphon.kernels import chunks, conv_int8
-from antiphon.kernels.conv import _snake, bfloat16_is_fast, conv, direct_conv, snake_conv
+from antiphon.kernels.conv import bfloat16_is_fast, conv, direct_conv, snake_conv
 from antiphon.kernels.conv_int8 import Int8Conv
+from antiphon.kernels.conv_int8_numba import snake
 from antiphon.kernels.packed import Layout, Packed
 from tests.kernels.harness import relative_error
 from tests.kernels.test_packed import layout_of, noise, random_filter
@@ -96,15 +98,34 @@ def test_snake_conv_in_8_bits_is_near_float32_at_every_row(length, shape):
 @pytest.mark.parametrize("level", [0.0, 3.0, -1000.0])
 def test_a_constant_input_needs_no_steps(level):
     filter = random_filter(1, 32, 32)
-    x = torch.full((32, 32), level)
+    x, y = torch.full((32, 32), level), torch.empty(32, 32)
+    terms = np.float32([1, 0, 1]).repeat(32).reshape(3, 32)  # the snake leaves a whole number as it is
     with int8_on_any_cpu():
-        [(_, y)] = in_8_bits(filter).int8.chunks(x, torch.clone, torch.ones(32))
+        in_8_bits(filter).int8.after_snake(x, terms, [], 1, 1, y, False)
     assert relative_error(y, x @ filter.weight[0] + filter.bias) < 1e-5
 
 
 def test_the_snake_is_near_its_definition_over_many_turns():
-    x = torch.linspace(-30, 30, 64_000).view(-1, 32)
-    assert (_snake(x.clone()) - x - (torch.pi * x).sin().square() / torch.pi).abs().max() < 3e-4
+    x = np.linspace(-30, 30, 64_000, dtype=np.float32)
+    assert np.abs([*map(snake, x)] - x - np.sin(np.pi * x) ** 2 / np.pi).max() < 3e-4
+
+
+@given(st.integers(2, 300), st.integers(2, 5))
+def test_8_bits_give_the_same_on_any_number_of_threads(length, threads):
+    torch.manual_seed(length)
+    x, filter = noise(layout_of([length]), 32), in_8_bits(random_filter(7, 32, 32, 3))
+    affine, alpha, (span,) = torch.randn(1, 64), torch.rand(32) + 0.1, x.layout.spans
+
+    def run(threads):
+        before = torch.get_num_threads()
+        torch.set_num_threads(threads)
+        try:
+            with int8_on_any_cpu():
+                return snake_conv(x, affine, alpha, filter, x).values[span]
+        finally:
+            torch.set_num_threads(before)
+
+    assert relative_error(run(threads), run(1)) < 1e-6
 
 
 @pytest.mark.parametrize("run", [conv, direct_conv])

@@ -13,6 +13,7 @@ from torch import Tensor
 from antiphon.engine.interfaces import Pcm
 from antiphon.engine.scheduling.stages import Collect, Stage, Step, blocking
 from antiphon.errors import InvalidInput, Overloaded
+from antiphon.kernels.workers import Workers, run_serially
 from antiphon.models.common.graphs import Arrays, Graphs, bucket
 from antiphon.models.common.paged import (
     PAGE,
@@ -34,7 +35,6 @@ from antiphon.models.tts.pocket.layers import FlowTensors
 from antiphon.models.tts.pocket.mimi import Mimi
 from antiphon.models.tts.pocket.sizing import MAX_TOKENS, STEP, Sizing
 from antiphon.models.tts.pocket.variants import TEMPERATURE
-from antiphon.models.tts.pocket.workers import Workers, run_serially
 
 _RESERVE = 0.2  # the share of the pages that is kept for pieces that have begun
 _CPU_ROWS = 32  # in one batch

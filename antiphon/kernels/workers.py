@@ -31,7 +31,7 @@ class Workers:
 @functools.cache
 def _single_threaded(count: int) -> ThreadPoolExecutor:
     """Its threads start no OpenMP teams, which would slow down every other model's."""
-    pool, together = ThreadPoolExecutor(count, "flow-worker"), threading.Barrier(count)
+    pool, together = ThreadPoolExecutor(count, "cpu-worker"), threading.Barrier(count)
 
     def limit(_: int) -> None:
         torch.get_num_threads()  # a thread's first call takes the process's default, over any other setting

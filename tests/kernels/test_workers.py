@@ -4,7 +4,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 import torch
 
-from antiphon.models.tts.pocket.workers import Workers
+from antiphon.kernels.workers import Workers
 
 
 def test_jobs_run_side_by_side_on_one_thread_each_and_other_threads_keep_theirs():
