@@ -113,19 +113,21 @@ def test_the_snake_is_near_its_definition_over_many_turns():
 @given(st.integers(2, 300), st.integers(2, 5))
 def test_8_bits_give_the_same_on_any_number_of_threads(length, threads):
     torch.manual_seed(length)
-    x, filter = noise(layout_of([length]), 32), in_8_bits(random_filter(7, 32, 32, 3))
-    affine, alpha, (span,) = torch.randn(1, 64), torch.rand(32) + 0.1, x.layout.spans
+    x, terms = torch.randn(length, 32), torch.randn(3, 32).numpy()
+    int8 = in_8_bits(random_filter(7, 32, 32, 3)).int8
 
     def run(threads):
-        before = torch.get_num_threads()
+        before, y = torch.get_num_threads(), torch.empty_like(x)
         torch.set_num_threads(threads)
         try:
             with int8_on_any_cpu():
-                return snake_conv(x, affine, alpha, filter, x).values[span]
+                return y, int8.after_snake(x, terms, [x], 0.5, 0.1, y, True).sum(0)
         finally:
             torch.set_num_threads(before)
 
-    assert relative_error(run(threads), run(1)) < 1e-6
+    (y, sums), (alone, _) = run(threads), run(1)
+    assert relative_error(y, alone) < 1e-6
+    assert relative_error(sums, torch.stack([y.double().sum(0), y.double().square().sum(0)])) < 1e-12
 
 
 @pytest.mark.parametrize("run", [conv, direct_conv])
