@@ -23,6 +23,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("--clients", type=positive, nargs="+", default=[1, 8], metavar="N", help="Default: 1 8.")
     add("--seconds", type=between(1, 3000), default=10, help="For which requests begin. Default: 10.")
+    add("--peer", action="store_true", help="Take turns with the voice model's usual runtime, and compare.")
 
 
 async def measure(args: argparse.Namespace, testbed: Testbed) -> Report:

@@ -2,8 +2,10 @@
 
 import argparse
 import asyncio
+import functools
 import importlib
 import signal
+from collections.abc import Awaitable, Callable
 from pathlib import Path
 from types import ModuleType
 
@@ -53,18 +55,28 @@ async def conversation(chosen: Settings, args: argparse.Namespace) -> None:
 
 
 async def speech(chosen: Settings, args: argparse.Namespace) -> None:
-    await _time_requests("speech", _server(chosen, args), args)
+    measure = _benchmark("speech").measure
+    if args.peer:
+        if args.url or args.stand_in:
+            raise InvalidInput("--peer needs the model on this machine; leave out --url and --stand-in.")
+        host = chosen.model_host(devices.claim(chosen.device).kind, console.progress)
+        measure = functools.partial(_benchmark("tts.served").measure, host=host)
+    await _time_requests(measure, _server(chosen, args), args)
 
 
 async def interfaces(chosen: Settings, args: argparse.Namespace) -> None:
-    await _time_requests("interfaces", _server(chosen, args, grpc=True), args)
+    await _time_requests(_benchmark("interfaces").measure, _server(chosen, args, grpc=True), args)
 
 
-async def _time_requests(name: str, server: Target | PrivateServer, args: argparse.Namespace) -> None:
+async def _time_requests(
+    measure: Callable[[argparse.Namespace, testbed.Testbed], Awaitable[Report]],
+    server: Target | PrivateServer,
+    args: argparse.Namespace,
+) -> None:
     _prepare_run(args)
     options = {"seeded": args.seeded, "processes": args.generators}
     async with testbed.assemble(server, max(args.clients), console.progress, **options) as bed:
-        made = await _benchmark(name).measure(args, bed)
+        made = await measure(args, bed)
     _deliver(made, args)
 
 

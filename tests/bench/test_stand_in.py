@@ -42,8 +42,9 @@ def test_each_recogniser_gives_words_at_the_pace_of_speech(host, name):
     ((model_id, model),) = stand_in.load(host, [name], StandIn(), speaks=False).stt.items()
     with contextlib.ExitStack() as stack:
         works = [
-            stack.enter_context(contextlib.closing(model.open(DEFAULT_OPTIONS))).transcribe(
-                np.ones(seconds * LISTEN_RATE, np.int16), True
+            support.final(
+                stack.enter_context(contextlib.closing(model.open(DEFAULT_OPTIONS))),
+                np.ones(seconds * LISTEN_RATE, np.int16),
             )
             for seconds in (3, 12)
         ]
