@@ -73,7 +73,7 @@ async def run(parent: Parent, plan: EnginePlan, load: Load = load_checked) -> No
         if device.kind == "cuda":
             engine.gpu_bytes = _gpu_bytes
         interpreter.tune_for_engine()
-        cpu.reserve_heap(plan.max_streams)
+        cpu.reserve_heap(math.ceil(plan.max_streams / engines))
         async with service.listening(engine, plan.socket):
             parent.report(engine.status())
             parent.ready()

@@ -15,6 +15,6 @@ def tune() -> None:
 
 def tune_for_engine() -> None:
     tune()
-    # A collection visits every stream, which stops thousands of them for 60 ms. The engine can do without
-    # because its streams, unlike a worker's calls, leave no reference cycles. 10,000 streams fit below this.
+    # A collection visits every stream, and stops a few thousand for 60 ms. The engine can collect this
+    # seldom because its streams, unlike a worker's calls, leave no reference cycles behind.
     gc.set_threshold(250_000, 10, 10)

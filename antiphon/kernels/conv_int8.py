@@ -79,17 +79,22 @@ class Int8Conv:
         segments, threads = -(-len(x) // length), min(torch.get_num_threads(), _MOST_THREADS)
         sums = np.zeros((segments * measure, 2, y.shape[1]))
         source, target = x.contiguous().numpy(), y.numpy()
-        added = [*(each.contiguous().numpy() for each in addends), target[:0], target[:0]][:2]
+        first_added, second_added = (
+            *(each.contiguous().numpy() for each in addends),
+            *[target[:0]] * (2 - len(addends)),
+        )
 
         @torch.inference_mode()
         def run(first: int, end: int) -> None:
             whole = np.empty((end - first, length + 2 * reach, inputs), np.uint8)
-            steps, middles = loops.activate_and_round(source, first * length - reach, length, *terms, whole)
-            products = self.multiply(torch.from_numpy(whole)).numpy()
+            steps, middles = loops.activate_and_round(
+                source, first * length - reach, length, terms, MIDDLE, whole
+            )
+            products = self.multiply(torch.from_numpy(whole)).contiguous().numpy()
             # Each channel's middle goes through the exact weights, and only the rest through rounded ones.
             offsets = torch.addmm(self._bias, torch.from_numpy(middles), self._tap_sums).numpy()
             rows = slice(first * length, end * length)
-            finishing = *(each[rows] for each in added), np.float32(scale), np.float32(slope)
+            finishing = first_added[rows], second_added[rows], scale, slope
             loops.finish(products, steps, offsets, *finishing, target[rows], sums[first:end])
 
         # Each thread takes a chunk through all three, in its own cache.

@@ -10,25 +10,27 @@ import numba
 import numpy as np
 from numpy.typing import NDArray
 
-from antiphon.kernels.conv_int8 import MIDDLE
-
 Floats: TypeAlias = NDArray[np.float32]
 
-_STEPS = 252  # of 255, since a channel's middle is rounded too
+_STEPS = 252  # of 255, so that no rounding error takes a value out of range
 _SINE_SQUARED = np.float32(3.12000), np.float32(-9.79335), np.float32(9.64196)  # minimax, up to x = 1/2
 _ZERO = np.float32(0)
 
 
-def _compiled(function: Callable[..., Any]) -> Callable[..., Any]:
-    # These flags let minima and maxima use vectors. None lets a sum change its order.
+def _compiled(signature: str) -> Callable[[Callable[..., Any]], Callable[..., Any]]:
+    # These flags let minima and maxima use vectors. None of them lets a sum change its order.
     options: dict[str, Any] = {"nogil": True, "error_model": "numpy", "fastmath": {"nnan", "nsz", "contract"}}
-    try:
-        return numba.njit(cache=True, **options)(function)
-    except RuntimeError:  # no folder can be written, so each start compiles it
-        return numba.njit(**options)(function)
+
+    def compile_now(function: Callable[..., Any]) -> Callable[..., Any]:
+        try:
+            return numba.njit(signature, cache=True, **options)(function)
+        except Exception:  # the cache is read-only, full or damaged, which may cost only time
+            return numba.njit(signature, **options)(function)
+
+    return compile_now
 
 
-@_compiled
+@_compiled("(f4,)")
 def snake(x: np.float32) -> np.float32:
     """`x + sin(πx)² / π` to within 3e-4."""
     (first, second, third), near = _SINE_SQUARED, np.rint(x) - x
@@ -36,16 +38,16 @@ def snake(x: np.float32) -> np.float32:
     return x + (first + (second + third * square) * square) * square
 
 
-@_compiled
+@_compiled("(f4[:, ::1], i8, i8, f4[:, ::1], i8, u1[:, :, ::1])")
 def activate_and_round(
-    x: Floats, first: int, stride: int, gain: Floats, bias: Floats, factor: Floats, whole: NDArray[np.uint8]
+    x: Floats, first: int, stride: int, terms: Floats, middle: int, whole: NDArray[np.uint8]
 ) -> tuple[Floats, Floats]:
     """Fill `whole` [segments, rows, channels] from `snake(x * gain + bias) * factor`, or zeros outside `x`.
 
-    Segments begin at row `first` and every `stride` after it. Returns each one's step, and the value that
-    MIDDLE stands for in each of its channels.
+    `terms` is those three. Segments begin at row `first` and every `stride` after it. Returns each one's
+    step, and the value that the number `middle` stands for in each of its channels.
     """
-    segments, rows, channels = whole.shape
+    (segments, rows, channels), gain, bias, factor = whole.shape, terms[0], terms[1], terms[2]
     steps, middles = np.empty(segments, np.float32), np.empty((segments, channels), np.float32)
     values = np.empty((rows, channels), np.float32)
     for segment in range(segments):
@@ -68,20 +70,20 @@ def activate_and_round(
         for row in range(rows):
             for c in range(channels):
                 whole[segment, row, c] = np.int32(
-                    (values[row, c] - shift[c]) * scale + np.float32(MIDDLE + 0.5)
+                    (values[row, c] - shift[c]) * scale + np.float32(middle + 0.5)
                 )
     return steps, middles
 
 
-@_compiled
+@_compiled("(f4[:, :, ::1], f4[::1], f4[:, ::1], f4[:, ::1], f4[:, ::1], f4, f4, f4[:, ::1], f8[:, :, ::1])")
 def finish(
     products: Floats,
     steps: Floats,
     offsets: Floats,
     first_addend: Floats,
     second_addend: Floats,
-    scale: np.float32,
-    slope: np.float32,
+    scale: float,
+    slope: float,
     y: Floats,
     sums: NDArray[np.float64],
 ) -> None:

@@ -18,7 +18,6 @@ from hypothesis import strategies as st
 from antiphon.kernels import chunks, conv_int8
 from antiphon.kernels.conv import bfloat16_is_fast, conv, direct_conv, snake_conv
 from antiphon.kernels.conv_int8 import Int8Conv
-from antiphon.kernels.conv_int8_numba import snake
 from antiphon.kernels.packed import Layout, Packed
 from tests.kernels.harness import relative_error
 from tests.kernels.test_packed import layout_of, noise, random_filter
@@ -106,6 +105,8 @@ def test_a_constant_input_needs_no_steps(level):
 
 
 def test_the_snake_is_near_its_definition_over_many_turns():
+    from antiphon.kernels.conv_int8_numba import snake  # a GPU host imports this file, and lacks Numba
+
     x = np.linspace(-30, 30, 64_000, dtype=np.float32)
     assert np.abs([*map(snake, x)] - x - np.sin(np.pi * x) ** 2 / np.pi).max() < 3e-4
 

@@ -24,10 +24,11 @@ class ScoringStream(Stream):
         super().__init__(context)
         # Including what is being scored. It is usually one whole feed, which slicing does not copy.
         self.unscored = b""
-        self.scoring = 0  # how many windows are being scored; a stream that ends may give them up with 0
+        # How many windows are being scored. A stream that will score no more may give them up by setting 0.
+        self.scoring = 0
         self.detector_state = queue.detector.initial_state
         self._queue = queue
-        self._scores: tuple[float, ...] = ()  # of the first of those windows
+        self._scores: list[float] | None = None  # of the first of those windows, if they take several steps
 
     def score(self, windows: int) -> None:
         self.scoring = windows
@@ -38,18 +39,18 @@ class ScoringStream(Stream):
         raise NotImplementedError
 
     def next_windows(self, most: int) -> bytes:
-        start = len(self._scores)
+        start = len(self._scores or ())
         return self.unscored[start * WINDOW_BYTES : min(start + most, self.scoring) * WINDOW_BYTES]
 
     def add_scores(self, scores: list[float], detector_state: bytes) -> None:
         self.detector_state = detector_state
         if len(scores) < self.scoring:
-            scores = [*self._scores, *scores]
-            if len(scores) < self.scoring:
-                self._scores = tuple(scores)
+            self._scores = self._scores or []
+            self._scores += scores
+            if len(self._scores) < self.scoring:
                 self._queue.add(self)
                 return
-            self._scores = ()
+            scores, self._scores = self._scores, None
         size, self.scoring = self.scoring * WINDOW_BYTES, 0
         pcm, self.unscored = self.unscored[:size], self.unscored[size:]
         self.scored(pcm, scores)
@@ -101,7 +102,7 @@ class ScoringQueue:
             # The scheduler sees one job, so it cannot halve this one to find the stream at fault.
             if half := len(streams) // 2:
                 self._retries += streams[half:], streams[:half]
-            else:
+            elif streams[0].scoring:
                 streams[0].fail(task.error)
             return
         for stream, scores, state in zip(streams, *task.result, strict=True):

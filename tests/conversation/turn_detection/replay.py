@@ -40,7 +40,7 @@ def no_verdict(pcm):
 def default_recogniser(pcm, language="en"):
     model, longest = support.model(catalog.PREFERRED["stt"][0]), 20 * LISTEN_RATE
     with contextlib.closing(model.open(SttOptions(language))) as recognition:
-        return finish(recognition.transcribe(np.frombuffer(pcm, np.int16)[-longest:], True))
+        return finish(support.final(recognition, np.frombuffer(pcm, np.int16)[-longest:]))
 
 
 def any_words(pcm):

@@ -37,7 +37,7 @@ class Detector:
 
     def _run(self, inputs):
         self.running.wait()
-        if BAD_WINDOW in inputs[0]:
+        if any(part.startswith(BAD_WINDOW) for part in inputs[0]):
             raise ValueError
         return [None]
 
@@ -178,3 +178,32 @@ async def test_feeds_of_any_size_reach_the_recogniser_whole_and_in_order(seed, l
             fed += pcm
             await asyncio.sleep(choices.choice([0, 0.002]))
         assert await final_of(stream) == checksum(fed + bytes(-len(fed) % WINDOW_BYTES))
+
+
+class SlowChecksums(Checksums):
+    def __init__(self):
+        self.running = threading.Event()
+        self._stage = Stage("slow", blocking(lambda inputs: [self.running.wait(20)] * len(inputs)), 8, 8)
+
+    def transcribe(self, samples, final):
+        if final:
+            yield Step(self._stage, None, 1)
+        return (yield from super().transcribe(samples, final))
+
+
+@pytest.mark.parametrize("window", [WINDOW, BAD_WINDOW], ids=["scores", "raises"])
+async def test_a_step_that_was_given_up_changes_nothing_in_the_final_under_way(window):
+    detector, model, first = Detector(), SlowChecksums(), 20 * WINDOW
+    async with local.run(Models(stt={"model": model}, vad=detector)) as engine, asyncio.timeout(20):
+        stream, other = engine.listen("model", partials=True), engine.detect()
+        stream.feed(first)
+        await anext(stream)
+        detector.running.clear()
+        stream.feed(9 * window)
+        await until(lambda: len(detector.steps) == 2)
+        stream.finish()
+        detector.running.set()
+        other.feed(WINDOW)
+        await anext(other)  # which is scored after that step
+        model.running.set()
+        assert (await anext(stream)).text == checksum(first + 9 * window)

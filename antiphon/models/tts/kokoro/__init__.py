@@ -1,5 +1,6 @@
 """Kokoro 82M over packed batches, with weights read from its ONNX export."""
 
+import importlib.util
 import json
 from collections.abc import Mapping
 from pathlib import Path
@@ -98,12 +99,17 @@ def _is_style(values: NDArray[np.float32]) -> bool:
     return bool(0 < np.abs(values).max() < _MAX_STYLE)
 
 
+def uses_8_bits() -> bool:
+    """On this CPU. A GPU host that was given only a bundle has no Numba."""
+    return conv_int8.is_fast() and importlib.util.find_spec("numba") is not None
+
+
 def _warm(
     source: Source, vocabulary: Mapping[str, int], voices: Mapping[str, NDArray[np.float32]], host: Host
 ) -> Kokoro:
     dtype, buckets = (torch.float16, GPU_BUCKETS) if host.device == "cuda" else (torch.float32, CPU_BUCKETS)
     weights = Weights(source, host.device, dtype)
-    if host.device == "cpu" and conv_int8.is_fast():
+    if host.device == "cpu" and uses_8_bits():
         bfloat16 = BFLOAT16_LAYERS if bfloat16_is_fast() else None
         weights, buckets = Weights(source, "cpu", dtype, INT8_LAYERS, bfloat16), INT8_BUCKETS
     model = Kokoro(weights, Sizes(), vocabulary, voices, buckets)

@@ -5,7 +5,6 @@ import torch
 from transformers.audio_utils import mel_filter_bank
 
 from antiphon import audio
-from antiphon.kernels import conv_int8
 from antiphon.kernels.conv import bfloat16_is_fast
 from antiphon.models import catalog
 from antiphon.models.common.weights import Weights, from_onnx
@@ -33,7 +32,7 @@ def real(dtype, int8=False, bfloat16=False):
 @functools.cache
 def in_precision(int8, bfloat16=False):
     """The server's model if that is the one which this CPU gets, so that it is loaded only once."""
-    served = conv_int8.is_fast(), conv_int8.is_fast() and bfloat16_is_fast()
+    served = kokoro.uses_8_bits(), kokoro.uses_8_bits() and bfloat16_is_fast()
     return support.model(SPEC.id) if (int8, bfloat16) == served else real(torch.float32, int8, bfloat16)
 
 
