@@ -57,8 +57,10 @@ async def conversation(chosen: Settings, args: argparse.Namespace) -> None:
 async def speech(chosen: Settings, args: argparse.Namespace) -> None:
     measure = _benchmark("speech").measure
     if args.peer:
-        if args.url or args.stand_in:
-            raise InvalidInput("--peer needs the model on this machine; leave out --url and --stand-in.")
+        if args.url or args.seeded or args.stand_in:
+            raise InvalidInput(
+                "--peer needs real weights on this machine, so not --url, --seeded or a stand-in."
+            )
         host = chosen.model_host(devices.claim(chosen.device).kind, console.progress)
         measure = functools.partial(_benchmark("tts.served").measure, host=host)
     await _time_requests(measure, _server(chosen, args), args)

@@ -103,14 +103,14 @@ def test_speech_is_timed_over_http(running):
 @pytest.mark.slow
 def test_speech_is_timed_in_turns_with_the_peer():
     made = measured("speech", *MODELS, "--peer", "--clients", 2, "--seconds", 1)
-    [row] = made["tables"]["beside_peer"]
-    assert row["peer"] == "ONNX Runtime" and row["sentences"] >= 2
-    assert row["times_the_peer"] == pytest.approx(row["x_real_time"] / row["peer_x_real_time"], rel=0.01)
+    ours, theirs = made["tables"]["beside_peer"]
+    assert (ours["system"], theirs["system"]) == ("Antiphon", "ONNX Runtime") and ours["sentences"] >= 2
+    assert ours["times_the_peer"] == pytest.approx(ours["x_real_time"] / theirs["x_real_time"], rel=0.01)
 
 
 def test_a_peer_needs_a_real_model():
     refused = bench("speech", "--peer", "--stand-in")
-    assert refused.returncode == 1 and "leave out --url and --stand-in" in refused.stderr
+    assert refused.returncode == 1 and "needs real weights" in refused.stderr
 
 
 def test_a_wrong_key_is_named_before_any_load(running):

@@ -28,16 +28,16 @@ from antiphon.models.host import Host
 async def measure(args: argparse.Namespace, testbed: Testbed, host: Host) -> Report:
     testbed.progress("Loading the peer")
     try:
-        peer = open_peer(catalog.choose_voice([testbed.settings["tts"]]), host, args.seeded)
+        peer = open_peer(catalog.choose_voice([testbed.settings["tts"]]), host, seeded=False)
     except ImportError as error:
         raise Unavailable(f"The peer cannot be loaded: {error}") from None
     made, texts = testbed.report("speech", seconds=args.seconds), corpus.sentences()
     made.environment = report.environment(host.device, [peer.package])
-    await _row(testbed, peer, texts, 1, 0)  # warms up both
-    made.tables["beside_peer"] = rows = []
+    await _rows(testbed, peer, texts, 1, 0)  # warms up both
+    made.tables["beside_peer"] = rows = list[dict[str, Any]]()
     for clients in args.clients:
         testbed.progress(f"Speech over HTTP: {clients} at once, in turns with {peer.name}")
-        rows.append(await _row(testbed, peer, texts, clients, args.seconds))
+        rows += await _rows(testbed, peer, texts, clients, args.seconds)
     made.notes.append(
         "Each system is timed from text, and counts speech with the silence around each sentence trimmed. "
         f"{peer.name} runs in the benchmark's own process, a sentence at a time."
@@ -45,9 +45,9 @@ async def measure(args: argparse.Namespace, testbed: Testbed, host: Host) -> Rep
     return made
 
 
-async def _row(
+async def _rows(
     testbed: Testbed, peer: Peer, texts: Iterator[str], clients: int, seconds: float
-) -> dict[str, Any]:
+) -> list[dict[str, Any]]:
     rounds, until = list[tuple[float, ...]](), time.monotonic() + seconds
     while not rounds or time.monotonic() < until:
         sentences, began_at = list(itertools.islice(texts, clients)), time.perf_counter()
@@ -59,15 +59,17 @@ async def _row(
         rounds.append((ours, _speech_seconds(map(audio.to_pcm, clips)), *times))
         await asyncio.sleep(0.02)  # so that a connection which the server has closed meanwhile is noticed
     spoken, taken = np.sum(rounds, 0).reshape(2, 2)
-    rate, peer_rate = (spoken / taken).tolist()
-    return {
-        "peer": peer.name,
-        "clients": clients,
-        "sentences": len(rounds) * clients,
-        "x_real_time": rate,
-        "peer_x_real_time": peer_rate,
-        "times_the_peer": rate / peer_rate,
-    }
+    rates = (spoken / taken).tolist()
+    return [
+        {
+            "system": system,
+            "clients": clients,
+            "sentences": len(rounds) * clients,
+            "x_real_time": rate,
+            "times_the_peer": rate / rates[1],
+        }
+        for system, rate in zip(("Antiphon", peer.name), rates, strict=True)
+    ]
 
 
 def _speech_seconds(clips: Iterable[Pcm]) -> float:
