@@ -80,8 +80,6 @@ def set_up_process(json_logs: bool = False) -> None:
     # FastAPI cannot be imported while this names a propagator that is not installed. Only one is used.
     if propagators := os.environ.get("OTEL_PROPAGATORS"):
         os.environ["OTEL_PROPAGATORS"] = "tracecontext" if "tracecontext" in propagators.lower() else "none"
-    # torch then asks for huge pages for its large tensors, which makes Kokoro 8% faster on a CPU.
-    os.environ.setdefault("THP_MEM_ALLOC_ENABLE", "1")
     os.environ.setdefault("GRPC_VERBOSITY", "ERROR")
     os.environ.setdefault("HF_HUB_VERBOSITY", "error")
     os.environ.setdefault("TRANSFORMERS_VERBOSITY", "error")

@@ -4,6 +4,7 @@ import argparse
 import importlib
 import importlib.metadata
 import inspect
+import os
 import sys
 from pathlib import Path
 from typing import TypeAlias
@@ -34,6 +35,9 @@ SERVED_BENCHMARKS = {
 def main() -> None:
     console.set_up_process()
     args = _parser(sys.argv[1:]).parse_args()
+    if sys.argv[1] in ("serve", "bench"):
+        # Huge pages for torch make Kokoro 8% faster on a CPU, but can add a second to a short command.
+        os.environ.setdefault("THP_MEM_ALLOC_ENABLE", "1")
     module, _, function = args.run.partition(":")
     try:
         chosen = settings.read(args)
