@@ -5,6 +5,8 @@ import importlib.util
 import platform
 from pathlib import Path
 
+import numpy as np
+
 _M_TRIM_THRESHOLD, _M_TOP_PAD, _M_MMAP_THRESHOLD = -1, -2, -3
 _OMP_PAUSE_SOFT = 1
 _MADV_COLLAPSE = 25
@@ -48,9 +50,9 @@ def reserve_heap(streams: int) -> None:
 
     Call on the event loop's thread, after `tune_process`, which has the allocator keep it once it is freed.
     """
-    blocks = [b"\1" * _BLOCK for _ in range(min(streams * _STREAM_BYTES, _KEPT - 2 * _TOP_PAD) // _BLOCK)]
-    if blocks:
-        use_huge_pages()
+    size = min(streams * _STREAM_BYTES, _KEPT - 2 * _TOP_PAD)
+    # NumPy asks for huge pages. All the blocks are held at once, or each would reuse the last one's memory.
+    _blocks = [np.ones(_BLOCK, np.uint8) for _ in range(0, size, _BLOCK)]
 
 
 def use_huge_pages() -> None:
