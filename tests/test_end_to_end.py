@@ -11,9 +11,9 @@ from anyio.from_thread import start_blocking_portal
 from antiphon.bench.scripted_llm import ScriptedLlm
 from antiphon.engine import local
 from antiphon.engine.interfaces import Models
-from antiphon.kernels import conv_int8
 from antiphon.models import catalog
 from antiphon.models.text.narration import narrate
+from antiphon.models.tts import kokoro
 from tests import recordings, support
 from tests import server as servers
 
@@ -80,7 +80,7 @@ async def test_eight_callers_share_batches_and_each_get_their_own_answer(server)
         jobs, batches = after[stage].jobs - before[stage].jobs, after[stage].batches - before[stage].batches
         assert jobs >= 8
         # In 8 bits, Kokoro takes one sentence at a time.
-        assert batches < jobs or (stage == "kokoro.vocode" and conv_int8.is_fast()), stage
+        assert batches < jobs or (stage == "kokoro.vocode" and kokoro.uses_8_bits()), stage
 
 
 @pytest.mark.slow

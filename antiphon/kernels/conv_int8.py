@@ -16,7 +16,7 @@ from torch import Tensor
 from antiphon.kernels.chunks import cached_rows
 from antiphon.kernels.workers import Workers
 
-MIDDLE = 128  # oneDNN is fast only on unsigned inputs, so this stands for the middle of a channel's range
+_MIDDLE = 128  # oneDNN is fast only on unsigned inputs, so this stands for the middle of a channel's range
 _MOST_THREADS = 16  # each needs the GIL between its calls
 _NO_ZERO_POINT = torch.zeros(1, dtype=torch.int64)
 
@@ -29,11 +29,11 @@ def is_fast() -> bool:
         return False
     # oneDNN can be told to leave VNNI unused, which shows as that overflow.
     mean = Int8Conv(torch.full((1, 32, 32), 1 / 32), torch.zeros(32), 1, 8)
-    return mean.multiply(torch.full((1, 8, 32), 255, dtype=torch.uint8)).min().item() > 254 - MIDDLE
+    return mean.multiply(torch.full((1, 8, 32), 255, dtype=torch.uint8)).min().item() > 254 - _MIDDLE
 
 
 def quantise(weight: Tensor, largest: int = 127) -> tuple[Tensor, Tensor, Tensor]:
-    """`weight` [outputs, ...] as int8, each output's scale, and a bias that takes MIDDLE off inputs."""
+    """`weight` [outputs, ...] as int8, each output's scale, and a bias that takes _MIDDLE off inputs."""
     rows = weight.flatten(1)
     steps = rows.new_empty(rows.shape, dtype=torch.int8)
     scales, sums = rows.new_empty(len(rows)), rows.new_empty(len(rows))
@@ -44,7 +44,7 @@ def quantise(weight: Tensor, largest: int = 127) -> tuple[Tensor, Tensor, Tensor
         whole = (part / its_scales[:, None]).round_()
         its_steps.copy_(whole)
         torch.sum(whole, 1, out=its_sums)
-    return steps.view(weight.shape), scales, -MIDDLE * sums * scales
+    return steps.view(weight.shape), scales, -_MIDDLE * sums * scales
 
 
 class Int8Conv:
@@ -88,7 +88,7 @@ class Int8Conv:
         def run(first: int, end: int) -> None:
             whole = np.empty((end - first, length + 2 * reach, inputs), np.uint8)
             steps, middles = loops.activate_and_round(
-                source, first * length - reach, length, terms, MIDDLE, whole
+                source, first * length - reach, length, terms, _MIDDLE, whole
             )
             products = self.multiply(torch.from_numpy(whole)).contiguous().numpy()
             # Each channel's middle goes through the exact weights, and only the rest through rounded ones.
@@ -105,7 +105,7 @@ class Int8Conv:
         return torch.from_numpy(sums) if measure else None
 
     def multiply(self, whole: Tensor) -> Tensor:
-        """`whole - MIDDLE`, from uint8 [segments, rows, inputs], through the rounded weights, unpadded."""
+        """`whole - _MIDDLE`, from uint8 [segments, rows, inputs], through the rounded weights, unpadded."""
         images = whole[:, None].permute(0, 3, 1, 2)  # one pixel high, channels last
         products = torch.ops.onednn.qconv_pointwise(
             *(images, 1.0, 0, self._packed, self._scales, _NO_ZERO_POINT, self._less_middle),

@@ -1,6 +1,6 @@
 """What comes before and after a convolution in 8 bits, each as one loop that Numba compiles.
 
-As torch's operations, they were sixteen passes over the values and took longer than the convolution.
+As torch's operations, they would be sixteen passes over the values and take longer than the convolution.
 """
 
 from collections.abc import Callable
@@ -64,9 +64,9 @@ def activate_and_round(
         step = np.float32(1e-12)
         for c in range(channels):
             step = max(step, (greatest[c] - least[c]) / np.float32(_STEPS))
-        steps[segment], scale, shift = step, np.float32(1) / step, least
+        steps[segment], scale, shift = step, np.float32(1) / step, middles[segment]
         for c in range(channels):
-            middles[segment, c] = shift[c] = (least[c] + greatest[c]) * np.float32(0.5)
+            shift[c] = (least[c] + greatest[c]) * np.float32(0.5)
         for row in range(rows):
             for c in range(channels):
                 whole[segment, row, c] = np.int32(

@@ -15,12 +15,12 @@ from antiphon.bench import corpus
 from antiphon.bench.loading import load_one
 from antiphon.bench.reports import report
 from antiphon.bench.reports.report import Report, milliseconds, positive
-from antiphon.bench.tts.peers import Peer, open_peer, phonemise
+from antiphon.bench.tts.peers import Peer, open_peer, phonemise, spoken_samples
 from antiphon.bench.tts.silence import Filtered
 from antiphon.engine import local
 from antiphon.engine.interfaces import Models, Pcm, Synthesiser
 from antiphon.engine.ipc.client import EngineClient
-from antiphon.engine.streams.trimming import AUDIBLE, Trimmer
+from antiphon.engine.streams.trimming import AUDIBLE
 from antiphon.errors import Unavailable
 from antiphon.models import catalog
 from antiphon.models.catalog import Voice
@@ -141,7 +141,7 @@ def _peer_throughput(peer: Peer, sentences: Sequence[str]) -> dict[str, Any]:
     started = time.perf_counter()
     clips = [np.concatenate(list(peer.stream(text))) for text in sentences]
     seconds = time.perf_counter() - started
-    spoken = sum(len(Trimmer().push(audio.to_pcm(clip))) for clip in clips)
+    spoken = spoken_samples(map(audio.to_pcm, clips))
     rates = _rates(len(sentences), spoken, sum(map(len, clips)), seconds)
     return {"system": peer.name, "batch": 1, "mean_batch": 1.0, **rates}
 

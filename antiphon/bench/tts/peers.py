@@ -4,7 +4,7 @@ import functools
 import importlib
 import json
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any, Protocol
 
@@ -15,7 +15,8 @@ import torch
 
 from antiphon.audio import SPEAK_RATE
 from antiphon.bench.tts.silence import with_silence
-from antiphon.engine.interfaces import Samples
+from antiphon.engine.interfaces import Pcm, Samples
+from antiphon.engine.streams.trimming import Trimmer
 from antiphon.errors import Unavailable
 from antiphon.models.catalog import Voice
 from antiphon.models.host import Host
@@ -64,6 +65,11 @@ def phonemise(voice: Voice, text: str) -> list[str]:
     """A sentence in as few pieces as the model allows. Kept, so that throughput can leave this step out."""
     script = Script(voice, live=False)
     return [piece.phonemes for piece in (*script.feed(text), *script.finish())]
+
+
+def spoken_samples(clips: Iterable[Pcm]) -> int:
+    """Without the silence around each clip, by the rule with which the engine trims its own."""
+    return sum(len(Trimmer().push(clip)) for clip in clips)
 
 
 class _Graph:

@@ -7,7 +7,7 @@ import argparse
 import asyncio
 import itertools
 import time
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -17,9 +17,7 @@ from antiphon.bench import corpus
 from antiphon.bench.reports import report
 from antiphon.bench.reports.report import Report
 from antiphon.bench.testbed import Testbed
-from antiphon.bench.tts.peers import Peer, open_peer
-from antiphon.engine.interfaces import Pcm
-from antiphon.engine.streams.trimming import Trimmer
+from antiphon.bench.tts.peers import Peer, open_peer, spoken_samples
 from antiphon.errors import Unavailable
 from antiphon.models import catalog
 from antiphon.models.host import Host
@@ -55,11 +53,11 @@ async def _rows(
         answered_at = time.perf_counter()
         clips = [np.concatenate(list(peer.stream(text))) for text in sentences]
         times = answered_at - began_at, time.perf_counter() - answered_at
-        ours = _speech_seconds(np.frombuffer(each, np.int16) for each in answers)
-        rounds.append((ours, _speech_seconds(map(audio.to_pcm, clips)), *times))
+        ours = spoken_samples(np.frombuffer(each, np.int16) for each in answers)
+        rounds.append((ours, spoken_samples(map(audio.to_pcm, clips)), *times))
         await asyncio.sleep(0.02)  # so that a connection which the server has closed meanwhile is noticed
     spoken, taken = np.sum(rounds, 0).reshape(2, 2)
-    rates = (spoken / taken).tolist()
+    rates = (spoken / audio.SPEAK_RATE / taken).tolist()
     return [
         {
             "system": system,
@@ -70,7 +68,3 @@ async def _rows(
         }
         for system, rate in zip(("Antiphon", peer.name), rates, strict=True)
     ]
-
-
-def _speech_seconds(clips: Iterable[Pcm]) -> float:
-    return sum(len(Trimmer().push(clip)) for clip in clips) / audio.SPEAK_RATE

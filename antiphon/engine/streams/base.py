@@ -28,9 +28,7 @@ class Stream:
 
     # An engine visits thousands of streams in turn, so each object that one reaches is a cache miss.
     # Slots save an object, here and in the other classes that a partial passes through.
-    __slots__ = (
-        "__weakref__", "_forget", "_send", "call_id", "clock", "closed", "id", "key", "loop", "scheduler",
-    )  # fmt: skip
+    __slots__ = "_forget", "_send", "call_id", "clock", "closed", "id", "key", "loop", "scheduler"
 
     def __init__(self, context: StreamContext) -> None:
         self.id, self.scheduler, self.clock = context.id, context.scheduler, context.clock

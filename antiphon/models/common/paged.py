@@ -70,9 +70,8 @@ class PagePool:
 
 def stack_tables(tables: Sequence[Table], rows: int, pages: int) -> Ints:
     stacked = np.zeros((rows, pages), np.int64)
-    stacked[: len(tables)][np.arange(pages) < _lengths(tables)[:, None]] = memoryview(b"".join(tables)).cast(
-        "q"
-    )
+    held = np.arange(pages) < _lengths(tables)[:, None]
+    stacked[: len(tables)][held] = np.frombuffer(b"".join(tables), np.int64)
     return stacked
 
 
@@ -110,9 +109,8 @@ class Tiling:
         tiles = -(-lengths // width)
         owners = np.arange(len(runs)).repeat(tiles)
         offsets = (np.arange(len(owners)) - (tiles.cumsum() - tiles)[owners]) * width
-        return cls(
-            width, bucket(len(owners), buckets), owners, offsets, (lengths[owners] - offsets).clip(max=width)
-        )
+        counts = (lengths[owners] - offsets).clip(max=width)
+        return cls(width, bucket(len(owners), buckets), owners, offsets, counts)
 
     def by_tile(self, values: Sequence[int]) -> Ints:
         """From a value for each run."""

@@ -115,7 +115,8 @@ class Encoder:
         origins = (starts * FRAME - _TAIL).tolist()
         for row, owner, origin in zip(audio, tiling.owners.tolist(), origins, strict=False):
             if origin < 0:
-                row[:-origin], row, origin = 0, row[-origin:], 0
+                row[:-origin] = 0  # before the segment's start
+                row, origin = row[-origin:], 0
             samples = chunks[owner].samples[origin : origin + len(row)]
             row[: len(samples)], row[len(samples) :] = samples, 0
         slots, frames = [chunk.slot for chunk in chunks], [chunk.frames for chunk in chunks]
